@@ -1,0 +1,3 @@
+from norns_mcp.cli.main import main
+
+main()

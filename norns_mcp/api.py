@@ -1,0 +1,62 @@
+"""All that a plugin imports. `API_VERSION` rises only when a plugin written for it could break."""
+
+from norns_mcp.errors import Refusal, explain, near_miss, quoted
+from norns_mcp.hookspecs import hookimpl
+from norns_mcp.hub import remote
+from norns_mcp.hub.call import Call
+from norns_mcp.hub.child import Child, NoAnswer
+from norns_mcp.hub.connectors import Connector
+from norns_mcp.hub.context import Context
+from norns_mcp.hub.contracts import (
+    Card,
+    Check,
+    CheckResult,
+    ConnectorKind,
+    Diagnosis,
+    Event,
+    Handoff,
+    Item,
+    Keys,
+    Track,
+    Write,
+)
+from norns_mcp.hub.tools import Tool, flatten, tool
+from norns_mcp.values import MAX_RESULT, Json, digest, fill, fit, offset, size
+
+API_VERSION = 1
+
+__all__ = [
+    "API_VERSION",
+    "MAX_RESULT",
+    "Call",
+    "Card",
+    "Check",
+    "CheckResult",
+    "Child",
+    "Connector",
+    "ConnectorKind",
+    "Context",
+    "Diagnosis",
+    "Event",
+    "Handoff",
+    "Item",
+    "Json",
+    "Keys",
+    "NoAnswer",
+    "Refusal",
+    "Tool",
+    "Track",
+    "Write",
+    "digest",
+    "explain",
+    "fill",
+    "fit",
+    "flatten",
+    "hookimpl",
+    "near_miss",
+    "offset",
+    "quoted",
+    "remote",
+    "size",
+    "tool",
+]

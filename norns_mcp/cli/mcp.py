@@ -1,0 +1,80 @@
+"""`norns mcp`."""
+
+import os
+from dataclasses import replace
+
+import click
+
+from norns_mcp.cli.session import Session, with_session
+from norns_mcp.engine.actors import Agent
+from norns_mcp.errors import Refusal, near_miss, quoted
+from norns_mcp.machine.allowlists import GROUPS
+from norns_mcp.server import guard
+
+
+@click.command("mcp")
+@click.option("--board", help="Confine the server to one board.")
+@click.option("--plugins", metavar="A,B", help="List these plugins' tools by name, and offer no others.")
+@click.option("--agent", "name", default="agent", metavar="NAME", help="The agent's name in the log.")
+@click.option(
+    "--dir", "folder", type=click.Path(exists=True, file_okay=False), help="Act as if started in this folder."
+)
+@click.option("--http", is_flag=True, help="Serve /mcp over HTTP, with bearer tokens, instead of stdio.")
+@click.option("--host", default="127.0.0.1", help="With --http: the address to listen on.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8765, help="With --http: the port.")
+@with_session()
+def mcp(
+    session: Session,
+    board: str | None,
+    plugins: str | None,
+    name: str,
+    folder: str | None,
+    http: bool,
+    host: str,
+    port: int,
+) -> None:
+    """Serve MCP to an agent. With NORNS_LEASE set, it serves only that lease's stage."""
+    pipes = None if http else guard.take_pipes()
+    if folder:
+        os.chdir(folder)
+    hub = session.hub
+    if pipes:
+        from norns_mcp.server import stdio
+
+        agent = replace(
+            _agent(session, name, board, plugins), lease=os.environ.pop("NORNS_LEASE", "").strip() or None
+        )
+        session.serving()
+        stdio.serve(hub, agent, pipes)
+    else:
+        from norns_mcp.server import http as server
+        from norns_mcp.server import listening
+
+        hub.ready()
+        app = server.create(hub, _agent(session, name, board, plugins))
+        listener, url = listening.bind(hub, host, port)
+        session.serving()
+        listening.serve(hub, app, listener, lambda: session.emit({"url": f"{url}/mcp"}, f"Serving {url}/mcp"))
+    hub.stopping.set()
+
+
+def _agent(session: Session, name: str, board: str | None, plugins: str | None) -> Agent:
+    if not (0 < len(name) <= 60 and name.isprintable()):
+        raise Refusal("invalid", "--agent is 1 to 60 printable characters.")
+    confined = frozenset([board.strip()]) if board else None
+    return replace(
+        session.agent, name=name, boards=confined, plugins=_plugins(session, plugins) if plugins else None
+    )
+
+
+def _plugins(session: Session, listed: str) -> frozenset[str]:
+    names = {each for word in listed.replace(",", " ").split() for each in GROUPS.get(word, (word,))}
+    hub = session.hub
+    if unknown := names - hub.plugins.found.keys():
+        hub.connectors.refresh()
+        for name in unknown - hub.connectors.rows.keys():
+            raise Refusal(
+                "not_found",
+                f"--plugins: there is no plugin {quoted(name)}.{near_miss(name, hub.plugins.found)}",
+            )
+    return frozenset(names)

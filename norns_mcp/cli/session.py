@@ -1,0 +1,160 @@
+"""What every command shares: the hub, the human, and the way that results are printed."""
+
+from __future__ import annotations
+
+import functools
+import gc
+import os
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack, redirect_stderr, redirect_stdout
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TextIO
+
+import click
+import orjson
+
+from norns_mcp import engine, paths
+from norns_mcp.engine.actors import Agent, Human
+from norns_mcp.errors import Refusal
+from norns_mcp.hub.redaction import RedactedStream
+
+if TYPE_CHECKING:
+    from norns_mcp.hub.hub import Hub
+
+
+class Session:
+    def __init__(
+        self, home: str | None, as_json: bool, user: str | None = None, password_stdin: bool = False
+    ) -> None:
+        self.home = paths.home_path(home)
+        self.as_json = as_json
+        self.user = user
+        self.password_stdin = password_stdin
+        self.out: TextIO = sys.stdout
+        """The real stdout. While the hub is open, `sys.stdout` is stderr, because plugins may print."""
+        self.settings: dict[str, Any] = {}
+        """Overrides of hub.toml; set them before using `hub`."""
+        self.closing = ExitStack()
+
+    @cached_property
+    def hub(self) -> Hub:
+        from norns_mcp.hub.hub import Hub
+
+        hub = Hub(self.home, settings=self.settings)
+        stray: Any = RedactedStream(sys.stderr, hub.connectors.redactor.text)
+        self.closing.enter_context(redirect_stdout(stray))
+        self.closing.enter_context(redirect_stderr(stray))
+        return self.closing.enter_context(hub)
+
+    @cached_property
+    def agent(self) -> Agent:
+        """This command's rights without a password: those of the lobby, in the repository that it runs in."""
+        checkout, main = paths.repository(os.getcwd()) or (None, None)
+        return Agent("cli", checkout=checkout, repo=main)
+
+    @cached_property
+    def human(self) -> Human:
+        user = self.hub.read(engine.users.find, self.user)
+        return engine.users.unlock(
+            self.hub.store, user.name, self.password(f"Norns password for {user.name}")
+        )
+
+    @property
+    def on_terminal(self) -> bool:
+        return sys.stdin.isatty()
+
+    def password(self, prompt: str, *, new: bool = False) -> str:
+        if self.password_stdin:
+            return sys.stdin.readline(4096).rstrip("\r\n").removeprefix("\ufeff")
+        if not self.on_terminal:
+            raise Refusal(
+                "not_allowed", "This needs a human's password. Run it in a terminal, or use --password-stdin."
+            )
+        typed: str = click.prompt(prompt, hide_input=True, confirmation_prompt=new, err=True)
+        return typed
+
+    def finish_background(self) -> None:
+        """Does the work that a change has made due, but for checks, which are left to a server."""
+        from norns_mcp.hub.runner import KINDS
+
+        self.hub.jobs.drain(only=[kind for kind in KINDS if kind != "checks"])
+
+    def serving(self) -> None:
+        """For a command that goes on running, once its imports are done."""
+        gc.freeze()
+        gc.enable()
+
+    def say(self, text: str = "") -> None:
+        """Prints text in which an agent may have had a hand, so without its control characters."""
+        click.echo(printable(text), self.out)
+
+    def emit(self, value: object, text: str | Callable[[], object]) -> None:
+        """Prints a result: `value` with --json; else `text`, or whatever `text()` prints."""
+        if self.as_json:
+            click.echo(orjson.dumps(value).decode(), self.out)
+        elif isinstance(text, str):
+            self.say(text)
+        else:
+            text()
+
+
+def printable(text: str) -> str:
+    """Shows what would move the cursor or reorder a line, instead of obeying it."""
+    if text.isprintable():
+        return text
+    hidden = ("\u202a", "\u202e"), ("\u2066", "\u2069"), ("\x00", "\x08"), ("\x0b", "\x1f"), ("\x7f", "\x9f")
+    escapes = {
+        code: f"\\x{code:02x}" if code < 256 else f"\\u{code:04x}"
+        for a, z in hidden
+        for code in range(ord(a), ord(z) + 1)
+    }
+    return text.replace("\r\n", "\n").translate(escapes)
+
+
+def with_session(*, human: bool = False) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Passes a `Session` first, and adds the options that all commands take. Put it right above the function."""
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(function)
+        def command(
+            home: str | None,
+            as_json: bool,
+            user: str | None = None,
+            password_stdin: bool = False,
+            **values: Any,
+        ) -> Any:
+            outer = click.get_current_context().find_root().obj or {}
+            session = Session(
+                home or outer.get("home"), as_json or outer.get("as_json", False), user, password_stdin
+            )
+            with session.closing:
+                try:
+                    result = function(session, **values)
+                except Refusal as refusal:
+                    if "hub" in vars(session):
+                        refusal.message = session.hub.connectors.redactor.text(refusal.message)
+                    raise
+                if "hub" in vars(session) and session.hub.jobs.added:
+                    session.finish_background()
+                return result
+
+        options = [
+            click.option("--home", metavar="FOLDER", help="Where Norns keeps its data."),
+            click.option("--json", "as_json", is_flag=True, help="Print JSON."),
+        ]
+        if human:
+            options += [
+                click.option(
+                    "--user",
+                    envvar="NORNS_USER",
+                    metavar="NAME",
+                    help="Who you are, if there are several users.",
+                ),
+                click.option(
+                    "--password-stdin", is_flag=True, help="Read the password from the first line of stdin."
+                ),
+            ]
+        return functools.reduce(lambda inner, option: option(inner), options, command)
+
+    return decorate

@@ -1,0 +1,43 @@
+"""One command for each verb. Each takes the transaction first: `hub.write(engine.cards.create, ...)`.
+
+Modules load on first use, so that a server can list its tools before SQLAlchemy is imported.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from norns_mcp.engine import actors as actors
+    from norns_mcp.engine import boards as boards
+    from norns_mcp.engine import briefs as briefs
+    from norns_mcp.engine import calls as calls
+    from norns_mcp.engine import cards as cards
+    from norns_mcp.engine import catalog as catalog
+    from norns_mcp.engine import claims as claims
+    from norns_mcp.engine import connectors as connectors
+    from norns_mcp.engine import decisions as decisions
+    from norns_mcp.engine import effects as effects
+    from norns_mcp.engine import events as events
+    from norns_mcp.engine import flow as flow
+    from norns_mcp.engine import handoffs as handoffs
+    from norns_mcp.engine import history as history
+    from norns_mcp.engine import jobs as jobs
+    from norns_mcp.engine import leases as leases
+    from norns_mcp.engine import links as links
+    from norns_mcp.engine import memory as memory
+    from norns_mcp.engine import overrides as overrides
+    from norns_mcp.engine import reports as reports
+    from norns_mcp.engine import requests as requests
+    from norns_mcp.engine import revisions as revisions
+    from norns_mcp.engine import schedules as schedules
+    from norns_mcp.engine import search as search
+    from norns_mcp.engine import tokens as tokens
+    from norns_mcp.engine import tracks as tracks
+    from norns_mcp.engine import users as users
+    from norns_mcp.engine import waits as waits
+else:
+
+    def __getattr__(name):
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return import_module(f"{__name__}.{name}")

@@ -1,0 +1,68 @@
+"""Who is acting: an agent, which is never trusted, or a human who has unlocked their key."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from hashlib import sha256
+
+from norns_mcp.errors import Refusal
+
+NORNS = "norns"
+ROLES = ("viewer", "approver", "admin")
+EVERY_BOARD = "*"
+
+
+def new_secret(prefix: str) -> str:
+    return f"{prefix}_{secrets.token_urlsafe(16)}"
+
+
+def hashed(secret: str) -> str:
+    """Leases, tokens and sessions are random enough for a fast hash."""
+    return sha256(secret.strip().encode(errors="replace")).hexdigest()
+
+
+@dataclass(frozen=True)
+class Agent:
+    name: str = "agent"
+    holder: str = field(default_factory=lambda: new_secret("process"))
+    """The token or the stdio process."""
+    boards: frozenset[str] | None = None
+    """The boards that it is confined to."""
+    checkout: str | None = None
+    repo: str | None = None
+    plugins: frozenset[str] | None = None
+    """The plugins that it is confined to."""
+    lease: str | None = field(default=None, repr=False)
+    """The one lease that it is pinned to."""
+    worker: bool = False
+    remote: bool = False
+    """A worker that does not share the hub's disk."""
+
+    def sees(self, board: str) -> bool:
+        return self.boards is None or board.casefold() in map(str.casefold, self.boards)
+
+
+@dataclass(frozen=True)
+class Human:
+    name: str
+    roles: dict[str, str]
+    key: str
+    sign: Callable[[bytes], bytes] = field(repr=False)
+    seed: bytes = field(repr=False)
+
+    def may(self, role: str, board: str | None = None) -> bool:
+        held = [self.roles[each] for each in (EVERY_BOARD, board) if each in self.roles]
+        return any(ROLES.index(each) >= ROLES.index(role) for each in held)
+
+    def require(self, role: str, board: str | None = None) -> None:
+        if not self.may(role, board):
+            where = f"board '{board}'" if board else "every board"
+            raise Refusal("not_allowed", f"{self.name} is not {role} on {where}. Ask an admin.")
+
+    def as_agent(self) -> Agent:
+        """The same person for the verbs that need no signature, confined to the boards that they may see."""
+        return Agent(
+            self.name, f"user:{self.name}", None if EVERY_BOARD in self.roles else frozenset(self.roles)
+        )

@@ -1,0 +1,136 @@
+"""Finding and describing boards."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from norns_mcp.engine.actors import Agent
+from norns_mcp.errors import Refusal, near_miss, quoted
+from norns_mcp.store import queries, tables
+from norns_mcp.store.database import Row, Tx
+from norns_mcp.values import Json
+
+if TYPE_CHECKING:
+    from norns_mcp.machine.definition import Board
+
+STARTER = "starter"
+
+
+def visible(tx: Tx, agent: Agent | None = None) -> list[Row]:
+    return [row for row in tx.find(tables.boards) if agent is None or agent.sees(row.name)]
+
+
+def by_name(rows: list[Row], name: str) -> Row | None:
+    wanted = name.strip().casefold()
+    return next((row for row in rows if row.name.casefold() == wanted), None)
+
+
+def named(tx: Tx, name: str, agent: Agent | None = None) -> Row:
+    exact = tx.get(tables.boards, name=name)
+    if exact and (agent is None or agent.sees(name)):
+        return exact
+    rows = visible(tx, agent)
+    if found := by_name(rows, name):
+        return found
+    if agent and by_name(visible(tx), name):
+        raise outside(agent)
+    hint = near_miss(name, [row.name for row in rows]) or f" The boards: {_names(rows)}."
+    raise Refusal("not_found", f"There is no board {quoted(name)}.{hint}")
+
+
+def outside(agent: Agent) -> Refusal:
+    confined = ", ".join(sorted(agent.boards or ()))
+    return Refusal("not_allowed", f"That is on another board; you are confined to: {confined}.")
+
+
+def _names(rows: list[Row]) -> str:
+    return ", ".join(row.name for row in rows[:20]) or "none"
+
+
+def candidates(tx: Tx, agent: Agent) -> list[Row]:
+    """The boards that a call which names none may mean."""
+    rows = visible(tx, agent)
+    if len(rows) > 1:
+        # The board that a fresh home starts with steps aside until it is used.
+        rows = [row for row in rows if row.source != STARTER or row.last_number]
+    return [row for row in rows if agent.repo and row.repo == agent.repo] or rows
+
+
+def choose(tx: Tx, agent: Agent, name: str | None) -> Row:
+    if name is not None and name.strip():
+        return named(tx, name, agent)
+    rows = candidates(tx, agent)
+    if not rows:
+        raise Refusal(
+            "not_found", f"There is no board {', '.join(agent.boards or ())}. See `norns board list`."
+        )
+    if len(rows) > 1:
+        raise Refusal("invalid", f"Say which `board`: {_names(rows)}.")
+    return rows[0]
+
+
+def revision(tx: Tx, board: Row, number: int | None = None) -> Row:
+    return tx.find(tables.revisions, board_id=board.id, revision=number or board.revision)[0]
+
+
+def _loaded(tx: Tx, board: Row) -> tuple[Board, dict[str, list[str]]]:
+    if (loaded := tx.store.cache.get(board.digest)) is None:
+        from norns_mcp.machine.definition import Board
+
+        stored = revision(tx, board)
+        loaded = tx.store.cache[board.digest] = (Board.model_validate(stored.definition), stored.needs)
+    return loaded
+
+
+def definition(tx: Tx, board: Row) -> Board:
+    return _loaded(tx, board)[0]
+
+
+def needs(tx: Tx, board: Row) -> dict[str, list[str]]:
+    """For each stage, the plugins whose keys it uses."""
+    return _loaded(tx, board)[1]
+
+
+def default_definition(tx: Tx, agent: Agent) -> Board:
+    return definition(tx, choose(tx, agent, None))
+
+
+def counts(tx: Tx, board: Row) -> dict[str, dict[str, int]]:
+    """Tracks by stage and status. Ended cards are under the empty stage."""
+    found: dict[str, dict[str, int]] = {}
+    for row in tx.all(queries.board_counts, board=board.id):
+        if row.n:
+            found.setdefault(row.stage, {})[row.status] = row.n
+    return found
+
+
+def summary(tx: Tx, board: Row) -> Json:
+    ended = counts(tx, board).get("", {})
+    found = {"name": board.name, "prefix": board.prefix, "revision": board.revision}
+    paused = {"paused": True} if board.paused else {}
+    return {**found, "open": board.last_number - sum(ended.values()), **ended, **paused}
+
+
+def listing(tx: Tx, agent: Agent) -> Json:
+    return {"boards": [summary(tx, board) for board in visible(tx, agent)]}
+
+
+def describe(tx: Tx, agent: Agent, name: str | None) -> Json:
+    row = choose(tx, agent, name)
+    board, counted = definition(tx, row), counts(tx, row)
+    stages = []
+    for stage in board.stage:
+        lines = {"next": board.next_of(stage), "reject": board.reject_of(stage)}
+        routes = [route.model_dump(exclude_none=True) for route in stage.route]
+        more = {"kind": stage.kind != "agent" and stage.kind, "route": routes, "tools": stage.tools}
+        gate = "human" if stage.human_gate else "auto"
+        given = {key: value for key, value in more.items() if value}
+        stages.append(
+            {"name": stage.name, "gate": gate, **lines, **given, "counts": counted.get(stage.name, {})}
+        )
+    about = {"description": board.description} if board.description else {}
+    return {**summary(tx, row), **about, "stages": stages, "lobby": board.lobby}
+
+
+def lobbies(tx: Tx, agent: Agent) -> list[tuple[str, list[str]]]:
+    return [(row.name, definition(tx, row).lobby) for row in candidates(tx, agent)]

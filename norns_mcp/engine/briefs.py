@@ -1,0 +1,163 @@
+"""Exactly what a stage is shown: its declared inputs, and what has happened to this visit."""
+
+import re
+from collections.abc import Iterator
+
+from norns_mcp.engine.tracks import Tracks, arrivals
+from norns_mcp.store import tables
+from norns_mcp.store.database import Row, Tx
+from norns_mcp.values import Json, dumps
+
+CHILD_SUMMARY = 2000
+WRITE_RESULT = 2000
+
+
+def _fenced(text: str) -> str:
+    """Quoted so that it cannot pose as another part of the brief, such as a human's comment."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))]) if "```" in text else "```"
+    return f"{fence}\n{text}\n{fence}"
+
+
+def sources(card: Tracks, visit: Row, name: str) -> list[Row]:
+    """The visits whose handoffs one declared input stands for."""
+    if name == "previous":
+        return [each for each in arrivals(card.visits, visit.stage) if each.handoff_id]
+    made = [each for each in card.visits if each.stage == name and each.handoff_id and each.went]
+    return ([each for each in made if not each.superseded] or made)[-1:]
+
+
+def _body(card: Tracks) -> str:
+    body: str = (
+        card.card.body if hasattr(card.card, "body") else card.tx.large(tables.cards, card.card.id, "body")
+    )
+    return body
+
+
+def inputs(card: Tracks, visit: Row) -> Json:
+    """The declared inputs as values, for a stage with no agent. At a join `previous` is keyed by stage."""
+    found: Json = {}
+    for name in card.stage(visit).inputs:
+        if name == "card":
+            row = card.card
+            found[name] = {
+                "id": row.key,
+                "title": row.title,
+                "body": _body(card),
+                "external_id": row.external_id,
+            }
+            continue
+        rows = [card.tx.row(tables.handoffs, each.handoff_id) for each in sources(card, visit, name)]
+        values = {
+            row.stage: {"summary": row.summary, "data": row.data, "observed": row.observed} for row in rows
+        }
+        if values:
+            found[name] = next(iter(values.values())) if len(values) == 1 else values
+    return found
+
+
+def write(card: Tracks, visit: Row) -> str:
+    stage = card.stage(visit)
+    parts = [f"# {card.card.key}, stage {stage.name}", stage.prompt.strip()]
+    if "card" in stage.inputs:
+        parts += ["## Card", _fenced(f"{card.card.title}\n\n{_body(card)}".strip())]
+    shown = {each.id: each for name in stage.inputs if name != "card" for each in sources(card, visit, name)}
+    for source in shown.values():
+        parts += [f"## Handoff from {source.stage}", *_handoff(card, source), *_feedback(source)]
+    if visit.findings and shown and "previous" in stage.inputs:
+        parts += ["## Findings, merged", _fenced("\n".join(map(dumps, visit.findings)))]
+    parts += _sent_back(card, visit)
+    worked = any(each.stage == visit.stage and each.runs for each in card.visits)
+    if worked or visit.admitted or card.card.counted_from:
+        parts += [*_answers(card, visit), *_attempts(card, visit)]
+    if stage.output:
+        parts.append(f"## Your handoff\n`data` must match: {dumps(stage.output)}")
+    return "\n\n".join(part for part in parts if part)
+
+
+def _handoff(card: Tracks, visit: Row) -> Iterator[str]:
+    if visit.handoff_id:
+        handoff = card.tx.row(tables.handoffs, visit.handoff_id)
+        yield _fenced(handoff.summary)
+        if handoff.data is not None:
+            yield f"Data: {dumps(handoff.data)}"
+        if handoff.recommendation:
+            yield f"Recommendation: {handoff.recommendation}"
+        if handoff.observed.get("files"):
+            yield f"Changed files: {dumps(handoff.observed['files'][:100])}"
+    yield from _writes(card, visit)
+
+
+def _writes(card: Tracks, visit: Row) -> Iterator[str]:
+    for effect in card.writes(visit):
+        result = f": {dumps(effect.result)[:WRITE_RESULT]}" if effect.result else ""
+        yield f"Write {effect.tool} {dumps(effect.args)[:200]} is {effect.status}{result}"
+
+
+def _feedback(visit: Row) -> Iterator[str]:
+    feedback = visit.feedback or {}
+    if feedback.get("comment"):
+        verdict = "Approved" if visit.outcome == "accepted" else visit.outcome.capitalize()
+        yield f"{verdict}, with this comment from {feedback.get('by', 'Norns')}:\n{_fenced(feedback['comment'])}"
+    for note in feedback.get("lines", ()):
+        yield f"On {dumps(note['file'])}, line {note['line']}:\n{_fenced(note['comment'])}"
+    if feedback.get("findings"):
+        yield _fenced("\n".join(map(dumps, feedback["findings"])))
+
+
+def _sent_back(card: Tracks, visit: Row) -> Iterator[str]:
+    if not visit.back_from:
+        return
+    earlier = [
+        card.visit(each.back_from) for each in card.visits if each.stage == visit.stage and each.back_from
+    ]
+    if comments := [
+        text for each in earlier[:-1] if "by" in (each.feedback or ()) for text in _feedback(each)
+    ]:
+        yield from ("## Earlier comments", *comments)
+    source = earlier[-1]
+    yield f"## Sent back from {source.stage}"
+    yield from _feedback(source)
+    for check in source.checks or ():
+        if check["status"] != "passed":
+            yield f"Check {dumps(check['name'])} {check['status']}:\n{_fenced(check['output'])}"
+    if source.handoff_id:
+        yield "The handoff that was sent back:"
+    yield from _handoff(card, source)
+
+
+def _answers(card: Tracks, visit: Row) -> Iterator[str]:
+    for request in card.tx.find(tables.requests, card_id=card.card.id, stage=visit.stage):
+        shown, comment = request.shown, (request.decision or {}).get("comment")
+        if request.kind == "question" and comment and shown.keys() == {"question"}:
+            yield f"## Question\n{_fenced(shown['question'])}"
+            yield f"Answer from {request.decision['by']}:\n{_fenced(comment)}"
+        elif request.kind in ("escalation", "hold") and comment and request.visit_id == visit.id:
+            yield f"## Comment from {request.decision['by']}\n{_fenced(comment)}"
+
+
+def _attempts(card: Tracks, visit: Row) -> Iterator[str]:
+    runs = card.tx.find(tables.runs, card_id=card.card.id, visit_id=visit.id) if visit.runs else []
+    for run in runs:
+        if run.note:
+            yield f"## Note from an earlier attempt ({run.outcome})\n{_fenced(run.note)}"
+    if writes := list(_writes(card, visit)):
+        yield from ("## Writes of earlier attempts", *writes)
+    if any(run.result and run.result.get("children") for run in runs):
+        yield "## Child cards"
+        yield from (
+            dumps(_child(card.tx, child)) for child in card.tx.find(tables.cards, parent_id=card.card.id)
+        )
+
+
+def _child(tx: Tx, child: Row) -> Json:
+    last = [
+        each for each in tx.find(tables.visits, card_id=child.id) if each.went == ["done"] and each.handoff_id
+    ]
+    results = [tx.row(tables.handoffs, each.handoff_id) for each in last if not each.superseded]
+    return {
+        "id": child.key,
+        "title": child.title,
+        "status": child.status,
+        "results": [{"summary": each.summary[:CHILD_SUMMARY], "data": each.data} for each in results],
+        "links": [each.url or each.ref for each in tx.find(tables.links, card_id=child.id)],
+    }

@@ -1,0 +1,211 @@
+"""Creating and editing cards."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from norns_mcp.engine import boards, catalog, events, search
+from norns_mcp.engine.actors import Agent, Human
+from norns_mcp.engine.flow import Flow
+from norns_mcp.errors import Refusal
+from norns_mcp.store import queries, tables
+from norns_mcp.store.database import Row, Tx
+from norns_mcp.values import MAX_TITLE, Json, check_text, digest
+
+if TYPE_CHECKING:
+    from norns_mcp.engine.leases import Place
+
+__all__ = ["MAX_TITLE", "RESERVED", "create", "edit", "insert", "update"]
+
+RESERVED = "norns:"
+"""Starts the external ids that Norns makes, so that an agent cannot take a schedule's or a child's place."""
+MAX_DEPENDENCIES = 100
+MAX_PRIORITY = 1_000_000
+
+
+def _title(title: str) -> str:
+    title = check_text(title, "title").strip()
+    if len(title) > MAX_TITLE:
+        raise Refusal(
+            "too_large", f"title has {len(title):,} characters; the limit is {MAX_TITLE}. Use the body."
+        )
+    if not any(char.isprintable() and not char.isspace() for char in title):
+        raise Refusal("invalid", "title is blank. Give the card one.")
+    return title
+
+
+def _priority(priority: int) -> int:
+    if abs(priority) > MAX_PRIORITY:
+        raise Refusal(
+            "invalid", f"priority is between -{MAX_PRIORITY:,} and {MAX_PRIORITY:,}; higher goes first."
+        )
+    return priority
+
+
+def _terms(key: str, title: str, body: str, external_id: str | None) -> str:
+    return " ".join(search.terms(f"{key} {title} {external_id or ''} {body}"))
+
+
+def create(
+    tx: Tx,
+    agent: Agent,
+    title: str,
+    body: str = "",
+    board: str | None = None,
+    priority: int = 0,
+    depends_on: Sequence[str] = (),
+    external_id: str | None = None,
+) -> Json:
+    row = boards.choose(tx, agent, board)
+    external_id = check_text(external_id or "", "external_id", 500).strip() or None
+    if external_id and external_id.startswith(RESERVED):
+        raise Refusal("invalid", f"An external_id cannot start with '{RESERVED}'. Choose another.")
+    awaited = _dependencies(tx, agent, depends_on)
+    card, flow = insert(
+        tx,
+        agent.name,
+        row,
+        title,
+        body,
+        awaited,
+        priority=_priority(priority),
+        external_id=external_id,
+        repo=agent.repo,
+    )
+    return {"id": card.key} if flow else {"id": card.key, "existing": True}
+
+
+def insert(
+    tx: Tx,
+    actor: str,
+    board: Row,
+    title: str,
+    body: str,
+    awaited: Sequence[Row] = (),
+    start: bool = True,
+    **fields: Any,
+) -> tuple[Row, Flow | None]:
+    """The card and its flow; or, for a known `external_id`, the card that has it and None."""
+    title, body = tx.store.redact([_title(title), check_text(body, "body")])
+    if not tx.store.local:
+        board = tx.row(tables.boards, board.id, lock=True)
+    external_id = fields.get("external_id")
+    if external_id and (known := tx.get(tables.cards, board_id=board.id, external_id=external_id)):
+        return known, None
+    tx.update(tables.boards, board, last_number=board.last_number + 1)
+    key = f"{board.prefix}-{board.last_number}"
+    card = tx.insert(
+        tables.cards,
+        board_id=board.id,
+        key=key,
+        title=title,
+        body=body,
+        terms=_terms(key, title, body, external_id),
+        created_at=tx.now,
+        has_dependencies=int(bool(awaited)),
+        **fields,
+    )
+    for other in awaited:
+        tx.insert(tables.dependencies, card_id=card.id, on_id=other.id)
+    tx.heads[key] = (0, "")
+    events.log(tx, key, "card_created", actor, board=board.name, version=1, content=digest([title, body]))
+    flow = Flow(tx, card, board, actor, [])
+    if start:
+        flow.start()
+    return card, flow
+
+
+def _dependencies(tx: Tx, agent: Agent, keys: Sequence[str]) -> list[Row]:
+    if len(keys) > MAX_DEPENDENCIES:
+        raise Refusal("too_large", f"A card depends on at most {MAX_DEPENDENCIES} others.")
+    ids = sorted({catalog.find(tx, key, agent).id for key in keys})
+    # Locked, so that none of them ends without seeing the card that now waits for it.
+    return [tx.row(tables.cards, card_id, lock=True) for card_id in ids]
+
+
+def update(
+    tx: Tx, /, agent: Agent, card: str, version: int, granted: Place | None = None, **fields: Any
+) -> Json:
+    """An agent's edit. `granted` is its lease, if the stage grants `card_update`."""
+    flow = Flow.of(tx, catalog.find(tx, card, agent).id, agent.name)
+    _refuse_while_shown(flow)
+    if any(visit.runs or visit.ended_at for visit in flow.visits):
+        own = granted and granted.card.id == flow.card.id and granted.run
+        if not own:
+            raise Refusal(
+                "not_allowed",
+                f"Work on {flow.card.key} has begun, so only the lease of a stage that grants card_update may "
+                "change it. Call card_create for further work.",
+            )
+        if tx.row(tables.runs, own.id).ended_at is not None:
+            raise Refusal("lease_lost", "That lease has ended. Call stage_claim.")
+    return _change(flow, agent, version, **fields)
+
+
+def edit(tx: Tx, /, human: Human, card: str, version: int, **fields: Any) -> Json:
+    """A human's edit."""
+    flow = Flow.of(tx, catalog.find(tx, card).id, human.name)
+    human.require("approver", flow.row.name)
+    _refuse_while_shown(flow)
+    return _change(flow, human.as_agent(), version, **fields)
+
+
+def _refuse_while_shown(flow: Flow) -> None:
+    if flow.card.status != "open":
+        raise Refusal("not_allowed", f"{flow.card.key} is {flow.card.status}. Create a new card instead.")
+    if any(visit.status == "waiting_approval" or visit.wait == {"hold": True} for visit in flow.tracks):
+        raise Refusal(
+            "not_allowed", f"{flow.card.key} is waiting for a human's decision, and cannot change until then."
+        )
+
+
+def _change(
+    flow: Flow,
+    agent: Agent,
+    version: int,
+    title: str | None = None,
+    body: str | None = None,
+    priority: int | None = None,
+    depends_on: Sequence[str] | None = None,
+) -> Json:
+    tx, card = flow.tx, flow.card
+    if version != card.version:
+        message = f"{card.key} is now at version {card.version}. Call card_get, and make your change to that."
+        raise Refusal("conflict", message)
+    if title is None and body is None and priority is None and depends_on is None:
+        return {"id": card.key, "version": card.version}
+    old = (card.title, tx.large(tables.cards, card.id, "body"))
+    title, body = tx.store.redact(
+        [old[0] if title is None else _title(title), old[1] if body is None else check_text(body, "body")]
+    )
+    changes: Json = {"version": card.version + 1}
+    if (title, body) != old:
+        changes |= {"title": title, "body": body, "terms": _terms(card.key, title, body, card.external_id)}
+    if priority is not None:
+        changes["priority"] = _priority(priority)
+        for visit in flow.tracks:
+            tx.update(tables.visits, visit, rank=-priority)
+    tx.update(tables.cards, card, **changes)
+    flow.log("card_updated", version=card.version, content=digest([title, body]))
+    if depends_on is not None:
+        _depend(flow, agent, depends_on)
+    return {"id": card.key, "version": card.version}
+
+
+def _depend(flow: Flow, agent: Agent, keys: Sequence[str]) -> None:
+    tx, card, first = flow.tx, flow.card, flow.visits[0]
+    if len(flow.visits) > 1 or first.runs or first.status == "escalated":
+        raise Refusal(
+            "not_allowed", f"Work on {card.key} has begun or is escalated, so its dependencies stay."
+        )
+    tx.serialize("dependencies")
+    awaited = _dependencies(tx, agent, keys)
+    for other in awaited:
+        if other.id == card.id or tx.one(queries.depends_on, card=other.id, on=card.id):
+            raise Refusal("invalid", f"{card.key} cannot depend on {other.key}: that would be a cycle.")
+    tx.delete(tables.dependencies, card_id=card.id)
+    for other in awaited:
+        tx.insert(tables.dependencies, card_id=card.id, on_id=other.id)
+    tx.update(tables.cards, card, has_dependencies=int(bool(awaited)))
+    flow.readmit(first)

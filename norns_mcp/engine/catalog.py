@@ -1,0 +1,130 @@
+"""Finding, getting and listing cards. Nothing here returns a handoff, an answer or a write's result."""
+
+from norns_mcp.engine import boards
+from norns_mcp.engine.actors import Agent
+from norns_mcp.errors import Refusal, near_miss, quoted
+from norns_mcp.store import queries, tables
+from norns_mcp.store.database import Row, Tx
+from norns_mcp.values import MAX_RESULT, Json, check_text, fill, fit, offset, size
+
+DEFAULT_PAGE = 20
+MAX_PAGE = 200
+MAX_QUERY = 2000
+
+
+def _key(card: str) -> str:
+    return check_text(card, "card", 200).strip().upper()
+
+
+def _permitted(tx: Tx, agent: Agent | None, typed: str, card: Row | None) -> Row:
+    if card is None:
+        raise Refusal("not_found", f"There is no card {quoted(typed)}. List the cards to find its id.")
+    if agent and agent.boards is not None and not agent.sees(tx.row(tables.boards, card.board_id).name):
+        raise boards.outside(agent)
+    return card
+
+
+def find(tx: Tx, card: str, agent: Agent | None = None) -> Row:
+    return _permitted(tx, agent, card, tx.get(tables.cards, key=_key(card)))
+
+
+def tracks(tx: Tx, card: Row) -> list[Json]:
+    live = sorted(tx.all(queries.tracks_of, card=card.id), key=lambda visit: visit.id)
+    return [{"stage": visit.stage, "status": visit.status} for visit in live]
+
+
+def get(tx: Tx, agent: Agent, card: str, cursor: str | None = None, room: int = MAX_RESULT) -> Json:
+    """A long body comes in pages that keep the whole within `room` bytes."""
+    row = _permitted(tx, agent, card, tx.one(queries.card_with_body, key=_key(card)))
+    found = {"id": row.key, "title": row.title, "version": row.version, "status": row.status}
+    found["tracks"] = tracks(tx, row)
+    if row.priority:
+        found["priority"] = row.priority
+    if row.external_id:
+        found["external_id"] = row.external_id
+    if row.has_dependencies:
+        found["depends_on"] = [each.key for each in tx.all(queries.dependencies_of, card=row.id)]
+    if row.parent_id:
+        found["parent"] = tx.row(tables.cards, row.parent_id).key
+    start = offset(cursor)
+    found["body"] = fit(row.body[start:], max(room - size(found) - 50, 1000))
+    if (end := start + len(found["body"])) < len(row.body):
+        found["cursor"] = str(end)
+    return found
+
+
+def page(
+    tx: Tx,
+    agent: Agent,
+    board: str | None = None,
+    stage: str | None = None,
+    status: str | None = None,
+    query: str | None = None,
+    limit: int = DEFAULT_PAGE,
+    cursor: str | None = None,
+    room: int = MAX_RESULT,
+) -> Json:
+    """Newest first. With no board to default to, it lists every board that the agent sees."""
+    if limit < 1:
+        raise Refusal("invalid", "limit is at least 1.")
+    limit = min(limit, MAX_PAGE)
+    among = [boards.named(tx, board, agent)] if board else boards.candidates(tx, agent)
+    status, words = _status(status), _words(tx, query)
+    rows: list[Row] = []
+    for row, at in stages(tx, among, stage) if words != "" else ():
+        by_card = status in tables.CARD_STATUSES
+        statement = queries.card_page(True, bool(at), by_card, None if by_card else status, bool(words))
+        before = offset(cursor) or 2**62
+        found = tx.all(
+            statement, board=row.id, stage=at, status=status, terms=words, before=before, limit=limit + 1
+        )
+        rows += found
+    # A card with two matching tracks is found twice.
+    unique = sorted({row.id: row for row in rows}.values(), key=lambda row: -row.id)
+    cards = fill(map(_line, unique[:limit]), room - 60)
+    more = len(unique) > len(cards) or len(rows) > limit
+    return {"cards": cards, "cursor": str(unique[len(cards) - 1].id)} if more else {"cards": cards}
+
+
+def _status(status: str | None) -> str | None:
+    known = (*tables.CARD_STATUSES, *tables.TRACK_STATUSES)
+    word = (status or "").strip().lower()
+    if word and word not in known:
+        hint = near_miss(word, known) or f" Use one of: {', '.join(known)}."
+        raise Refusal("invalid", f"There is no status {quoted(status)}.{hint}")
+    return word or None
+
+
+def _words(tx: Tx, query: str | None) -> str | None:
+    """None for no search; empty for a search that holds no word, and so finds nothing."""
+    if query is None or not query.strip():
+        return None
+    from norns_mcp.engine.search import terms
+
+    found = terms(check_text(query, "query", MAX_QUERY))
+    return " ".join(f'"{term}"' for term in found) if tx.store.local else " ".join(found)
+
+
+def stages(tx: Tx, among: list[Row], stage: str | None) -> list[tuple[Row, str | None]]:
+    if not stage:
+        return [(row, None) for row in among]
+    found: list[tuple[Row, str | None]] = []
+    refusal = Refusal("not_found", f"There is no stage {quoted(stage)}.")
+    for row in among:
+        try:
+            found.append((row, boards.definition(tx, row).find(stage).name))
+        except Refusal as missing:
+            refusal = missing
+    if not found:
+        raise refusal
+    return found
+
+
+def _line(row: Row) -> Json:
+    line = {"id": row.key, "title": row.title, "status": row.status}
+    if row.tracks:
+        parts = (track.partition("/") for track in row.tracks.split(","))
+        line["tracks"] = [{"stage": stage, "status": status} for stage, _, status in parts]
+    if row.priority:
+        line["priority"] = row.priority
+    return line

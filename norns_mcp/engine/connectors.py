@@ -1,0 +1,63 @@
+"""The connectors table. Secrets arrive here already encrypted."""
+
+from collections.abc import Callable
+
+from norns_mcp.engine import events
+from norns_mcp.engine.actors import Human, new_secret
+from norns_mcp.errors import Refusal
+from norns_mcp.store import queries, tables
+from norns_mcp.store.database import Row, Tx
+from norns_mcp.values import Json, digest
+
+
+def stamp(tx: Tx) -> list[str]:
+    return [row.stamp for row in tx.all(queries.connector_stamps)]
+
+
+def rows(tx: Tx) -> list[Row]:
+    return tx.find(tables.connectors)
+
+
+def save(
+    tx: Tx,
+    human: Human,
+    name: str,
+    kind: str,
+    settings: Json,
+    seal: Callable[[], str | None],
+    pinned: Json,
+    replace: bool,
+) -> None:
+    """`seal` runs under the lock, so that a rotation of the key cannot come between."""
+    human.require("admin")
+    tx.serialize("connectors")
+    if tx.get(tables.connectors, name=name):
+        if not replace:
+            raise Refusal("conflict", f"There is a connector '{name}'. Use --replace, or another --name.")
+        tx.delete(tables.connectors, name=name)
+    tx.insert(
+        tables.connectors,
+        name=name,
+        kind=kind,
+        stamp=new_secret("v"),
+        settings=settings,
+        secrets=seal(),
+        pinned=pinned,
+    )
+    events.log_signed(tx, events.HUB, "connector_saved", human, name=name, of=kind, pinned=digest(pinned))
+
+
+def remove(tx: Tx, human: Human, name: str) -> None:
+    human.require("admin")
+    tx.delete(tables.connectors, name=name)
+    events.log_signed(tx, events.HUB, "connector_removed", human, name=name)
+
+
+def reseal(tx: Tx, human: Human, rotate: Callable[[str], str]) -> int:
+    human.require("admin")
+    tx.serialize("connectors")
+    sealed = [row for row in rows(tx) if row.secrets]
+    for row in sealed:
+        tx.update(tables.connectors, row, secrets=rotate(row.secrets), stamp=new_secret("v"))
+    events.log_signed(tx, events.HUB, "key_rotated", human)
+    return len(sealed)

@@ -1,0 +1,222 @@
+"""A human's decision on a request: signed, and applied once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from norns_mcp.engine import effects, events, handoffs, requests, revisions
+from norns_mcp.engine.actors import Human
+from norns_mcp.engine.flow import Flow
+from norns_mcp.errors import Refusal
+from norns_mcp.store import queries, tables
+from norns_mcp.store.database import Row, Tx
+from norns_mcp.values import Json, check_text, digest, dumps
+
+_STATUS = {"approve": "approved", "reject": "rejected", "answer": "answered"}
+
+
+@dataclass(frozen=True)
+class Decision:
+    verdict: str
+    """`approve`, `reject` or `answer`."""
+    comment: str = ""
+    lines: Sequence[Json] = ()
+    """Comments on lines of the diff: `file`, `line` and `comment`."""
+    data: Any = None
+    """The `data` of a handoff that a human supplies."""
+    observed: Json | None = None
+    """With that handoff, what plugins observed, and under `checks` whether they have any to run."""
+
+
+def require_open(request: Row) -> None:
+    if request.status != "open":
+        by = f" by {request.decision['by']}" if request.decision else ""
+        message = f"{requests.label(request)} was already {request.status}{by}. Nothing has changed."
+        raise Refusal("conflict", message, status=request.status)
+
+
+def _check(request: Row, decision: Decision) -> None:
+    require_open(request)
+    name = requests.label(request)
+    check_text(decision.comment, "The comment")
+    check_text(dumps(list(decision.lines)), "The line comments")
+    if (request.kind == "question") != (decision.verdict == "answer"):
+        command = (
+            f"norns answer {name} TEXT" if request.kind == "question" else f"norns approve|reject {name}"
+        )
+        raise Refusal("invalid", f"{name} is a {request.kind} request. Use `{command}`.")
+    if decision.verdict == "answer" and not decision.comment.strip():
+        raise Refusal("invalid", "The answer is blank.")
+    if (
+        decision.verdict == "reject"
+        and request.kind == "gate"
+        and not (decision.comment.strip() or decision.lines)
+    ):
+        raise Refusal("invalid", "Say why you reject it: the agent needs to know what to change.")
+
+
+def _sign(tx: Tx, human: Human, stream: str, request: Row, decision: Decision, **facts: Any) -> None:
+    optional = {"lines": list(decision.lines), "data": decision.data, "visit": request.visit_id}
+    signed = events.log_signed(
+        tx,
+        stream,
+        "decided",
+        human,
+        request=requests.label(request),
+        of=request.kind,
+        verdict=decision.verdict,
+        comment=decision.comment,
+        shown=request.shown if request.kind == "gate" else digest(request.shown),
+        **{key: value for key, value in optional.items() if value},
+        **facts,
+    )
+    stored = {**signed, "by": human.name}
+    tx.update(tables.requests, request, status=_STATUS[decision.verdict], closed_at=tx.now, decision=stored)
+
+
+def lock(tx: Tx, typed: str, actor: str) -> tuple[Flow | None, Row]:
+    """A request, read after its card was locked."""
+    request = requests.find(tx, typed)
+    flow = Flow.of(tx, request.card_id, actor) if request.card_id else None
+    return flow, tx.row(tables.requests, request.id, lock=True)
+
+
+def decide(tx: Tx, human: Human, typed: str, decision: Decision) -> Json:
+    flow, request = lock(tx, typed, human.name)
+    _check(request, decision)
+    result = {"request": requests.label(request), "kind": request.kind, "status": _STATUS[decision.verdict]}
+    if flow is None:
+        return result | _decide_for_hub(tx, human, request, decision)
+    human.require("approver", flow.row.name)
+    visit = flow.visit(request.visit_id)
+    if request.kind == "gate":
+        _gate(flow, human, request, visit, decision)
+    else:
+        _sign(tx, human, flow.card.key, request, decision)
+        _apply(flow, request, visit, decision)
+    tracks = [{"stage": track.stage, "status": track.status} for track in flow.tracks]
+    return result | {"card": flow.card.key, "card_status": flow.card.status, "tracks": tracks}
+
+
+def _decide_for_hub(tx: Tx, human: Human, request: Row, decision: Decision) -> Json:
+    board = tx.row(tables.boards, request.board_id) if request.board_id else None
+    human.require("admin", board.name if board else None)
+    _sign(tx, human, requests.stream_of(board), request, decision)
+    if request.kind == "proposal" and decision.verdict == "approve":
+        return {"board": revisions.accept(tx, human, request.shown)}
+    return {}
+
+
+def require_approver(flow: Flow, human: Human, visit: Row) -> None:
+    approvers = flow.stage(visit).approvers
+    if approvers and human.name.casefold() not in map(str.casefold, approvers):
+        raise Refusal("not_allowed", f"Only {', '.join(approvers)} may decide at '{visit.stage}'.")
+
+
+def _staleness(request: Row, now: Json) -> str | None:
+    changed = [key for key in now if key != "reject" and now[key] != request.shown[key]]
+    return (
+        f"Its {changed[0].replace('approve', 'destination').replace('_', ' ')} has changed."
+        if changed
+        else None
+    )
+
+
+def outlook(tx: Tx, typed: str) -> Json:
+    """Where an open gate's two verdicts lead now, and whether approval would be stale."""
+    request = requests.find(tx, typed)
+    card = tx.row(tables.cards, request.card_id)
+    flow = Flow(tx, card, tx.row(tables.boards, card.board_id), "")
+    visit = flow.visit(request.visit_id)
+    now = handoffs.gate_view(flow, visit, tx.row(tables.handoffs, visit.handoff_id))
+    return {"approve": now["approve"], "reject": now["reject"], "stale": _staleness(request, now)}
+
+
+def _gate(flow: Flow, human: Human, request: Row, visit: Row, decision: Decision) -> None:
+    require_approver(flow, human, visit)
+    name, handoff = requests.label(request), flow.tx.row(tables.handoffs, visit.handoff_id)
+    now = handoffs.gate_view(flow, visit, handoff)
+    if decision.verdict == "approve":
+        if stale := _staleness(request, now):
+            raise Refusal(
+                "conflict", f"{name} is stale. {stale} Run `norns refresh {name}`, or reject it.", stale=True
+            )
+        if pending := handoffs.unsettled(flow, visit):
+            writes = ", ".join(f"R-{each.request_id}" if each.request_id else each.tool for each in pending)
+            raise Refusal(
+                "conflict",
+                f"The stage has writes that are undecided or not yet sent ({writes}). Settle them first.",
+            )
+    line = now[decision.verdict]
+    _sign(flow.tx, human, flow.card.key, request, decision, to=line)
+    feedback = {
+        "by": human.name,
+        **{key: request.decision[key] for key in ("comment", "lines") if key in request.decision},
+    }
+    handoffs.move_on(
+        flow, visit, handoff, "accepted" if decision.verdict == "approve" else "rejected", line, feedback
+    )
+
+
+def _apply(flow: Flow, request: Row, visit: Row, decision: Decision) -> None:
+    if "effect" in request.shown:
+        effects.decided(flow, request, decision.verdict, decision.comment)
+    elif request.shown.get("handoff") is True:
+        authored = handoffs.validate(flow.stage(visit), decision.comment, decision.data, None)
+        observed = dict(decision.observed or {})
+        has_checks = bool(observed.pop("checks", False))
+        handoffs.proceed(
+            flow, visit, handoffs.record(flow, visit, authored, observed, flow.actor), has_checks
+        )
+    elif request.kind == "question":
+        flow.admit(visit)
+    elif decision.verdict == "reject":
+        flow.end("cancelled")
+    elif request.kind == "hold":
+        flow.set(visit, admitted=1)
+        flow.admit(visit)
+    else:
+        _reset_limits(flow, visit)
+
+
+def _reset_limits(flow: Flow, visit: Row) -> None:
+    tx, card = flow.tx, flow.card
+    tx.update(tables.cards, card, rounds=0, counted_from=max(visit.id, card.counted_from), spent=None)
+    for other in tx.all(queries.dependencies_of, card=card.id):
+        if other.status == "cancelled":
+            tx.delete(tables.dependencies, card_id=card.id, on_id=other.id)
+    flow.set(visit, failures=0)
+    flow.open(visit)
+
+
+def reply(tx: Tx, typed: str, text: str, sender: str) -> Json:
+    """An answer that came without a password, so only to an agent's own question."""
+    flow, request = lock(tx, typed, sender)
+    if flow is None or not takes_reply(request):
+        raise Refusal("not_allowed", f"{requests.label(request)} needs a human who is logged in.")
+    _check(request, Decision("answer", text))
+    facts = tx.store.redact({"request": requests.label(request), "verdict": "answer", "comment": text})
+    flow.log("replied", **facts)
+    tx.update(tables.requests, request, status="answered", closed_at=tx.now, decision={**facts, "by": sender})
+    flow.admit(flow.visit(request.visit_id))
+    return {"request": requests.label(request), "status": "answered", "card": flow.card.key}
+
+
+def takes_reply(request: Row) -> bool:
+    return bool(request.kind == "question" and request.shown.keys() == {"question"})
+
+
+def refresh(tx: Tx, actor: str, typed: str, observed: Json, has_checks: bool) -> Json:
+    """Replaces a gate's request with one for the same submission, observed and checked again."""
+    flow, request = lock(tx, typed, actor)
+    require_open(request)
+    assert flow is not None
+    visit, before = flow.visit(request.visit_id), len(flow.visits)
+    old = tx.row(tables.handoffs, visit.handoff_id)
+    requests.withdraw(tx, flow.card, request, actor)
+    authored = {"summary": old.summary, "data": old.data, "recommendation": old.recommendation}
+    run = tx.row(tables.runs, old.run_id) if old.run_id else None
+    handoffs.proceed(
+        flow, visit, handoffs.record(flow, visit, authored, observed, old.author, run), has_checks
+    )
+    return handoffs.outcome(flow, visit, flow.visits[before:])

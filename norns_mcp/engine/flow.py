@@ -1,0 +1,247 @@
+"""How a card moves: following lines, splitting, joining, limits, holds and ending."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+from norns_mcp import paths
+from norns_mcp.engine import briefs, jobs
+from norns_mcp.engine.tracks import Tracks, arrivals
+from norns_mcp.machine import findings, routing
+from norns_mcp.machine.definition import DONE, Board, Stage
+from norns_mcp.store import queries, tables
+from norns_mcp.store.database import Row
+from norns_mcp.values import Json
+
+EVERY_STAGE = "*"
+
+
+@lru_cache(maxsize=256)
+def _repo_of(workspace: str) -> str | None:
+    if paths.is_url(workspace):
+        return None
+    found = paths.repository(workspace)
+    return found.main if found else workspace
+
+
+def workspace_repo(board: Board, stage: Stage) -> tuple[bool, str | None]:
+    """Whether the board names a workspace for a stage, and the local repository that it is in."""
+    workspace = stage.workspace or board.workspace
+    return (True, _repo_of(workspace)) if workspace else (False, None)
+
+
+class Flow(Tracks):
+    def start(self) -> None:
+        self.open(self.enter(self.board.stage[0].name, "ready"), fresh=True)
+
+    def enter(self, name: str, status: str, source: Row | None = None, **values: object) -> Row:
+        named, repo = workspace_repo(self.board, self.board[name])
+        visit = self.tx.insert(
+            tables.visits,
+            card_id=self.card.id,
+            board_id=self.row.id,
+            stage=name,
+            status=status,
+            rank=-self.card.priority,
+            repo=repo if named else self.card.repo,
+            entered_at=self.tx.now,
+            **values,
+        )
+        self.visits.append(visit)
+        self.log("entered", visit=visit.id, stage=name, **({"source": source.id} if source else {}))
+        return visit
+
+    def follow(
+        self, visit: Row, outcome: str, line: list[str], feedback: Json | None = None, **values: object
+    ) -> None:
+        """Ends a visit and takes its track along a line."""
+        forward = self.board.is_forward(visit.stage, line[0])
+        self.leave(visit, outcome, line, feedback=feedback, went=line if forward else None, **values)
+        targets = [name for name in line if name != DONE]
+        if forward:
+            self._advance(visit, targets)
+        else:
+            self._go_back(visit, targets)
+        self.settle()
+
+    def _advance(self, source: Row, targets: list[str]) -> None:
+        for track in self.tracks:
+            # Only a new revision lets a line arrive where work has begun. That work lacks an input now.
+            if track.stage in targets and track.status != "waiting_join":
+                self.leave(track, "cancelled", [], superseded=1)
+        waiting = {track.stage for track in self.tracks}
+        splits = [*(source.splits or ()), *([source.stage] if len(targets) > 1 else ())] or None
+        lane = source.lane if len(targets) == 1 else ""
+        entered = []
+        for name in targets:
+            if name not in waiting:
+                awaits = self._reachable(name, [*waiting, *targets, *self._owed()])
+                status = "waiting_join" if awaits else "ready"
+                entered.append(self.enter(name, status, source, splits=splits, lane=lane))
+        self._open_all(entered)
+
+    def _go_back(self, source: Row, targets: list[str]) -> None:
+        self.tx.update(tables.cards, self.card, rounds=self.card.rounds + 1)
+        earliest = min(self.board.position[name] for name in targets)
+        undone = {split for split in source.splits or () if self.board.position.get(split, -1) >= earliest}
+        for track in self.tracks:
+            if undone.intersection(track.splits or ()):
+                self.leave(track, "cancelled", [])
+        self.supersede(targets)
+        splits = [split for split in source.splits or () if split not in undone] or None
+        lane = source.lane if len(targets) == 1 else ""
+        self._open_all(
+            [
+                self.enter(name, "ready", source, back_from=source.id, splits=splits, lane=lane)
+                for name in targets
+            ]
+        )
+
+    def supersede(self, stages: list[str]) -> None:
+        """What was done in these stages, and in all that follow from them, has to be done again."""
+        again = set(stages).union(*(self.board.downstream[name] for name in stages))
+        for visit in self.visits:
+            if visit.stage in again and visit.ended_at is not None:
+                self.set(visit, superseded=1)
+        for track in self.tracks:
+            joining = track.status == "waiting_join" and track.stage not in stages
+            if track.stage in again and not (joining and arrivals(self.visits, track.stage)):
+                self.leave(track, "cancelled", [], superseded=1)
+
+    def _owed(self) -> list[str]:
+        """Stages that a line has led to, but whose visit a backward line has since undone."""
+        current = [visit for visit in self.visits if not visit.superseded]
+        led_to = {name for visit in current for name in visit.went or ()} - {DONE}
+        owed = (led_to & self.board.position.keys()) - {visit.stage for visit in current}
+        return sorted(owed, key=self.board.position.__getitem__)
+
+    def _reachable(self, name: str, sources: list[str]) -> bool:
+        return any(name in self.board.downstream[source] for source in sources)
+
+    def settle(self) -> None:
+        """Opens each join that has nothing left to wait for, and ends the card when no track is left."""
+        while self.card.status == "open":
+            owed, tracks = self._owed(), self.tracks
+            sources = [*owed, *(track.stage for track in tracks)]
+            joins = [track for track in tracks if track.status == "waiting_join"]
+            if join := next((each for each in joins if not self._reachable(each.stage, sources)), None):
+                self.open(join)
+            elif name := next((each for each in owed if not self._reachable(each, sources)), None):
+                self.open(self.enter(name, "ready", arrivals(self.visits, name)[-1]), fresh=True)
+            elif tracks:
+                return
+            else:
+                self.end("done")
+
+    def _open_all(self, entered: list[Row]) -> None:
+        for visit in entered:
+            if visit.status == "ready":
+                self.open(visit, fresh=True)
+
+    def open(self, visit: Row, fresh: bool = False) -> None:
+        """Lets a track into its stage, unless a limit or the findings that it brings forbid it."""
+        stage = self.stage(visit)
+        arrived = arrivals(self.visits, visit.stage)
+        brought = findings.merge(finding for each in arrived for finding in each.findings or ())
+        self.set(visit, lane=self._lane(visit), findings=brought or visit.findings)
+        entries = sum(each.stage == visit.stage and each.id >= self.card.counted_from for each in self.visits)
+        if entries > stage.max_visits:
+            reason = f"{self.card.key} has entered '{stage.name}' {entries} times; max_visits is {stage.max_visits}."
+            self.escalate(visit, "max_visits", reason)
+        elif visit.back_from and self.card.rounds > self.board.max_rounds:
+            reason = f"{self.card.key} has gone back {self.card.rounds} times; max_rounds is {self.board.max_rounds}."
+            self.escalate(visit, "max_rounds", reason)
+        elif brought and (broken := self._broken_caps(visit, brought)):
+            for each in arrived:
+                self.set(each, findings=None)
+            self.follow(
+                visit,
+                "failed",
+                routing.back_from(self.board, stage),
+                {"comment": broken, "findings": brought},
+            )
+        else:
+            self.admit(visit, fresh)
+
+    def _broken_caps(self, visit: Row, brought: list[Json]) -> str | None:
+        stage = self.stage(visit)
+        # A join with nowhere to send the card back to leaves the findings to its own agent.
+        if self.defers_findings(visit) or routing.back_from(self.board, stage) == [stage.name]:
+            return None
+        return findings.over_caps(stage, brought)
+
+    def defers_findings(self, visit: Row) -> bool:
+        """A parallel branch with no caps of its own leaves its findings for the join to judge."""
+        stage = self.stage(visit)
+        return bool(visit.lane) and not stage.max_findings and [DONE] not in self.board.lines_of(stage)
+
+    def _lane(self, visit: Row) -> str:
+        others = [track for track in self.tracks if track is not visit]
+        again = visit.back_from and self.visit(visit.back_from).stage == visit.stage
+        if not (again or others or self._owed()):
+            return ""
+        taken = {track.lane for track in others if track.status != "waiting_join"} - {""}
+        own = visit.lane if again else visit.lane or visit.stage
+        return next(lane for lane in (own, visit.stage, f"{visit.stage}-{visit.id}") if lane not in taken)
+
+    def admit(self, visit: Row, fresh: bool = False) -> None:
+        """Hands a track to whoever works its stage, once no dependency or hold is in the way."""
+        stage = self.stage(visit)
+        if self._blocked(visit):
+            return
+        holds = {*(self.row.holds or ()), *(self.card.holds or ())}
+        if not visit.admitted and not visit.runs and (stage.hold or holds & {stage.name, EVERY_STAGE}):
+            shown = {"brief": briefs.write(self, visit), "card_version": self.card.version}
+            self.ask(visit, "hold", shown, status="waiting", wait={"hold": True})
+        elif stage.kind == "auto":
+            self.set(visit, status="waiting", due=0.0, wait={"auto": True})
+            jobs.add(self.tx, "auto", f"{visit.id}:{visit.runs}", {"visit": visit.id}, card=self.card)
+        elif stage.kind == "human":
+            shown = {"question": stage.prompt or f"Supply the handoff of '{stage.name}'.", "handoff": True}
+            shown |= {"brief": briefs.write(self, visit), "output": stage.output}
+            self.ask(visit, "question", shown, status="waiting_answer", wait={"human": True})
+        elif not fresh:
+            self.set(visit, status="ready", due=0.0, wait=None)
+            self.log("ready", visit=visit.id, stage=visit.stage)
+
+    def readmit(self, visit: Row) -> None:
+        """Looks again at a track on which nobody is working yet, after the rules have changed."""
+        if visit.status in ("ready", "blocked") or visit.wait in (
+            {"auto": True},
+            {"human": True},
+            {"hold": True},
+        ):
+            self.interrupt(visit, "cancelled")
+            self.admit(visit, fresh=visit.status == "ready")
+
+    def _blocked(self, visit: Row) -> bool:
+        if not self.card.has_dependencies or visit is not self.visits[0]:
+            return False
+        awaited = self.tx.all(queries.dependencies_of, card=self.card.id)
+        if cancelled := [each.key for each in awaited if each.status == "cancelled"]:
+            reason = f"{self.card.key} depends on {', '.join(cancelled)}, now cancelled. Approve to go on without it."
+            self.escalate(visit, "dependency", reason)
+        elif any(each.status == "open" for each in awaited):
+            self.set(visit, status="blocked", wait=None)
+        else:
+            return False
+        return True
+
+    def end(self, status: str) -> None:
+        for track in self.tracks:
+            self.leave(track, "cancelled", [])
+        self.tx.update(tables.cards, self.card, status=status, ended_at=self.tx.now)
+        self.log("card_ended", status=status)
+        for dependency in self.tx.find(tables.dependencies, on_id=self.card.id):
+            waiting = Flow.of(self.tx, dependency.card_id, self.actor)
+            if waiting.visits[0].status == "blocked":
+                waiting.admit(waiting.visits[0])
+        if self.card.parent_id:
+            Flow.of(self.tx, self.card.parent_id, self.actor).wake_if_children_ended()
+
+    def wake_if_children_ended(self) -> None:
+        waiting = [track for track in self.tracks if track.wait and track.wait.get("children")]
+        if waiting and not self.tx.find(tables.cards, parent_id=self.card.id, status="open"):
+            for track in waiting:
+                jobs.cancel(self.tx, "timer", str(track.id))
+                self.admit(track)

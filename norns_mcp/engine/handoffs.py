@@ -1,0 +1,169 @@
+"""Submitting a handoff, and taking it through its checks to its gate."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from norns_mcp.engine import jobs, leases, requests
+from norns_mcp.engine.actors import NORNS
+from norns_mcp.engine.flow import Flow
+from norns_mcp.engine.leases import Place
+from norns_mcp.errors import Refusal
+from norns_mcp.machine import findings, outputs, routing
+from norns_mcp.machine.definition import Stage
+from norns_mcp.store import tables
+from norns_mcp.store.database import Row, Tx
+from norns_mcp.values import MAX_TEXT, Json, check_text, check_value, digest, size
+
+UNSETTLED = ("held", "approved", "sending", "unknown")
+
+
+def validate(stage: Stage, summary: str, data: Any, recommendation: str | None) -> Json:
+    """The part of a handoff that its author supplies."""
+    if not check_text(summary, "summary").strip():
+        raise Refusal("invalid", "summary is blank. Say what you did, and submit again.")
+    check_value(data, "data")
+    if data is not None and len(summary.encode()) + size(data) > MAX_TEXT:
+        raise Refusal("too_large", f"A handoff is at most {MAX_TEXT:,} bytes. Shorten it, and submit again.")
+    if stage.output and (problem := outputs.data_problem(stage.output, {} if data is None else data)):
+        raise Refusal("invalid", f"{problem}. Correct `data`, and submit again.")
+    findings.of(data)
+    return {"summary": summary, "data": data, "recommendation": recommendation}
+
+
+def content(handoff: Row) -> Json:
+    """What a handoff's digest covers."""
+    return {key: getattr(handoff, key) for key in ("stage", "summary", "data", "recommendation", "observed")}
+
+
+def record(
+    flow: Flow, visit: Row, authored: Json, observed: Json, author: str, run: Row | None = None
+) -> Row:
+    values = flow.tx.store.redact({"stage": visit.stage, **authored, "observed": observed})
+    handoff = flow.tx.insert(
+        tables.handoffs,
+        visit_id=visit.id,
+        run_id=run and run.id,
+        revision=flow.row.revision,
+        author=author,
+        at=flow.tx.now,
+        digest=digest(values),
+        **values,
+    )
+    commit = {"commit": observed["commit"]} if "commit" in observed else {}
+    flow.log(
+        "submitted", visit=visit.id, stage=visit.stage, handoff=handoff.id, digest=handoff.digest, **commit
+    )
+    return handoff
+
+
+def submit(tx: Tx, at: Place, authored: Json, observed: Json, has_checks: bool) -> Json:
+    flow, visit, run = leases.lock(tx, at, "submitted")
+    if flow.row.revision != at.row.revision:
+        raise Refusal("conflict", "The board changed just now. Call stage_submit again.")
+    before = len(flow.visits)
+    handoff = record(flow, visit, authored, observed, run.agent, run)
+    flow.end_run(run, "submitted")
+    proceed(flow, visit, handoff, has_checks)
+    result = outcome(flow, visit, flow.visits[before:])
+    tx.update(tables.runs, run, result=result)
+    return result
+
+
+def proceed(flow: Flow, visit: Row, handoff: Row, has_checks: bool) -> None:
+    if has_checks:
+        flow.set(visit, status="checking", due=0.0, wait=None, checks=None, handoff_id=handoff.id)
+        jobs.add(
+            flow.tx, "checks", str(handoff.id), {"visit": visit.id, "handoff": handoff.id}, card=flow.card
+        )
+    else:
+        judge(flow, visit, handoff)
+
+
+def outcome(flow: Flow, visit: Row, entered: list[Row]) -> Json:
+    """Where a track is after its submission."""
+    onward = [each for each in flow.tracks if each in entered or each.stage in (visit.went or ())]
+    tracks = [visit] if visit.ended_at is None else onward
+    result: Json = {"status": tracks[0].status if tracks else "done", "card": flow.card.key}
+    if tracks and tracks[0] is not visit:
+        result["next"] = [each.stage for each in tracks]
+    if opened := [each for each in flow.opened if each.status == "open"]:
+        result["request"] = requests.label(opened[0])
+    if visit.outcome == "failed":
+        result["reason"] = visit.feedback["comment"]
+    return result
+
+
+def checked(tx: Tx, job: Row, results: list[Json]) -> None:
+    """Records what the checks found, unless the track has moved on or another process has taken the job."""
+    flow = Flow.of(tx, job.card_id, NORNS)
+    visit = flow.visit(job.payload["visit"])
+    if not jobs.finish(tx, job) or visit.status != "checking" or visit.handoff_id != job.payload["handoff"]:
+        return
+    flow.set(visit, checks=tx.store.redact(results))
+    statuses = [{"name": each["name"], "status": each["status"]} for each in results]
+    flow.log("checked", visit=visit.id, stage=visit.stage, handoff=visit.handoff_id, checks=statuses)
+    handoff = tx.row(tables.handoffs, visit.handoff_id)
+    if stuck := [each for each in visit.checks if each["status"] == "could_not_run"]:
+        if handoff.run_id:
+            tx.update(tables.runs, tx.row(tables.runs, handoff.run_id), note=handoff.summary)
+        flow.escalate(
+            visit, "checks", f"Check '{stuck[0]['name']}' could not run: {stuck[0]['output'][-1000:]}"
+        )
+    elif failed := [each["name"] for each in results if each["status"] != "passed"]:
+        stage = flow.stage(visit)
+        # Nobody works a stage with no agent, so running it again would change nothing.
+        line = routing.back_from(flow.board, stage) if stage.kind == "auto" else [stage.name]
+        flow.follow(visit, "failed", line, {"comment": f"Failed checks: {', '.join(failed)}."})
+    else:
+        judge(flow, visit, handoff)
+
+
+def judge(flow: Flow, visit: Row, handoff: Row) -> None:
+    """Applies the caps on findings, and then the gate."""
+    stage, own = flow.stage(visit), findings.of(handoff.data)
+    waits: Json = {"handoff_id": handoff.id, "due": 0.0}
+    if own and not flow.defers_findings(visit) and (broken := findings.over_caps(stage, own)):
+        flow.follow(visit, "failed", routing.back_from(flow.board, stage), {"comment": broken}, **waits)
+    elif stage.human_gate or visit.gated:
+        flow.ask(
+            visit,
+            "gate",
+            gate_view(flow, visit, handoff),
+            status="waiting_approval",
+            wait=None,
+            gated=1,
+            **waits,
+        )
+    else:
+        verdict, line = routing.automatic(flow.board, stage, content(handoff))
+        if verdict == "accepted" and unsettled(flow, visit):
+            flow.set(visit, status="waiting", wait={"writes": "judge"}, **waits)
+            flow.opened += flow.tx.find(tables.requests, card_id=flow.card.id, visit_id=visit.id)
+        else:
+            move_on(flow, visit, handoff, verdict, line, None)
+
+
+def move_on(
+    flow: Flow, visit: Row, handoff: Row, verdict: str, line: list[str], feedback: Json | None
+) -> None:
+    carried = [*(visit.findings or ()), *findings.of(handoff.data)] if flow.defers_findings(visit) else []
+    flow.follow(
+        visit, verdict, line, feedback, handoff_id=handoff.id, findings=findings.merge(carried) or None
+    )
+
+
+def unsettled(flow: Flow, visit: Row) -> list[Row]:
+    return [effect for effect in flow.writes(visit) if effect.status in UNSETTLED]
+
+
+def gate_view(flow: Flow, visit: Row, handoff: Row) -> Json:
+    """What a human is shown at a gate, and what their signature covers."""
+    stage = flow.stage(visit)
+    return {
+        "handoff": digest(content(handoff)),
+        "commit": handoff.observed.get("commit"),
+        "card_version": flow.card.version,
+        "approve": routing.approved(flow.board, stage, content(handoff)),
+        "reject": flow.board.reject_of(stage),
+    }

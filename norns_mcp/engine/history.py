@@ -1,0 +1,119 @@
+"""A card's whole story, for humans. Nothing here is ever given to an agent."""
+
+from norns_mcp.engine import boards, catalog, effects, requests
+from norns_mcp.engine.actors import Agent
+from norns_mcp.engine.tracks import arrivals
+from norns_mcp.errors import Refusal
+from norns_mcp.machine import findings
+from norns_mcp.store import tables
+from norns_mcp.store.database import Row, Tx
+from norns_mcp.values import MAX_MESSAGE, Json
+
+WHOLE = 2 * MAX_MESSAGE
+
+
+def _fields(row: Row, *names: str) -> Json:
+    return {name: getattr(row, name) for name in names}
+
+
+def visits(tx: Tx, card: Row) -> list[Row]:
+    return tx.find(tables.visits, card_id=card.id)
+
+
+def handoff(tx: Tx, visit: Row) -> Json | None:
+    """`observed` and `checks` are Norns's own facts; the rest is what the author reported."""
+    if not visit.handoff_id:
+        return None
+    row = tx.row(tables.handoffs, visit.handoff_id)
+    shown = _fields(row, "stage", "author", "at", "summary", "data", "recommendation", "observed", "digest")
+    return {**shown, "checks": visit.checks or [], "findings": findings.of(row.data)}
+
+
+def _request(row: Row) -> Json:
+    shown = _fields(
+        row, "kind", "status", "stage", "opened_by", "opened_at", "closed_at", "shown", "decision"
+    )
+    return {"id": requests.label(row), "about": requests.headline(row), **shown}
+
+
+def _write(effect: Row) -> Json:
+    return {**effects.as_json(effect), **_fields(effect, "connector", "args", "sent_at")}
+
+
+def _run(row: Row) -> Json:
+    return _fields(row, "id", "agent", "started_at", "ended_at", "outcome", "note", "usage", "workspace")
+
+
+def card(tx: Tx, viewer: Agent, key: str) -> Json:
+    row = catalog.find(tx, key, viewer)
+    runs, asked = tx.find(tables.runs, card_id=row.id), tx.find(tables.requests, card_id=row.id)
+    entries = [
+        {
+            **_fields(
+                visit, "id", "stage", "status", "lane", "entered_at", "ended_at", "outcome", "went", "wait"
+            ),
+            **_fields(visit, "feedback", "superseded", "back_from", "checks"),
+            "handoff": handoff(tx, visit),
+            "runs": [_run(run) for run in runs if run.visit_id == visit.id],
+            "requests": [_request(each) for each in asked if each.visit_id == visit.id],
+            "writes": [_write(each) for each in (effects.of_visit(tx, visit.id) if visit.writes else ())],
+        }
+        for visit in visits(tx, row)
+    ]
+    return {
+        **catalog.get(tx, viewer, key, room=WHOLE),
+        **_fields(row, "priority", "repo", "created_at", "ended_at", "rounds", "holds"),
+        "board": tx.row(tables.boards, row.board_id).name,
+        "visits": entries,
+        "links": [
+            _fields(each, "kind", "ref", "url", "title", "stage", "at")
+            for each in tx.find(tables.links, card_id=row.id)
+        ],
+        "children": [
+            {"id": each.key, **_fields(each, "title", "status")}
+            for each in tx.find(tables.cards, parent_id=row.id)
+        ],
+    }
+
+
+def run(tx: Tx, viewer: Agent, run_id: int, output_after: int = 0) -> Json:
+    """One run's exact brief, its calls, and the pieces of its output after a given one."""
+    row = tx.get(tables.runs, id=run_id)
+    if row is None:
+        raise Refusal("not_found", f"There is no run {run_id}.")
+    key = catalog.find(tx, tx.row(tables.cards, row.card_id).key, viewer).key
+    calls = tx.find(tables.calls, run_id=run_id)
+    return {
+        **_run(row),
+        "card": key,
+        "stage": tx.row(tables.visits, row.visit_id).stage,
+        "brief": tx.large(tables.runs, run_id, "brief"),
+        "calls": [_fields(each, "tool", "args", "outcome", "message", "at", "seconds") for each in calls],
+        "output": [
+            _fields(each, "id", "text")
+            for each in tx.find(tables.outputs, run_id=run_id)
+            if each.id > output_after
+        ],
+    }
+
+
+def request(tx: Tx, viewer: Agent, typed: str) -> Json:
+    """A request with all that a human needs to decide it, but for the diff, which plugins supply."""
+    row = requests.find(tx, typed)
+    board = tx.row(tables.boards, row.board_id).name if row.board_id else None
+    if not (viewer.sees(board) if board else viewer.boards is None):
+        raise boards.outside(viewer)
+    found: Json = {**_request(row), "board": board, "card": None}
+    if row.card_id:
+        entries = tx.find(tables.visits, card_id=row.card_id)
+        visit = next(each for each in entries if each.id == row.visit_id)
+        found |= {
+            "card": catalog.get(tx, viewer, tx.row(tables.cards, row.card_id).key, room=WHOLE),
+            "visit": visit.id,
+            "handoff": handoff(tx, visit),
+            "checks": visit.checks or [],
+            "findings": visit.findings or [],
+            "previous": [handoff(tx, each) for each in arrivals(entries, visit.stage) if each.handoff_id],
+            "writes": [_write(each) for each in effects.of_visit(tx, visit.id)],
+        }
+    return found

@@ -1,0 +1,169 @@
+"""What a lease stands for, and the ways in which an agent keeps or gives it up."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from norns_mcp.engine import boards, requests
+from norns_mcp.engine.actors import NORNS, Agent, hashed
+from norns_mcp.engine.flow import Flow
+from norns_mcp.errors import Refusal
+from norns_mcp.store import queries, tables
+from norns_mcp.store.database import Row, Tx
+from norns_mcp.values import Json, check_text
+
+if TYPE_CHECKING:
+    from norns_mcp.machine.definition import Board, Stage
+
+_ENDED = {
+    "submitted": "Its handoff was submitted. Call stage_wait with the card.",
+    "asked": "Its question is with a human. Call stage_wait with the card.",
+    "replaced": "Somebody has claimed the track since. Stop work on this card, and call stage_claim.",
+}
+
+
+@dataclass(frozen=True)
+class Place:
+    """A card at a stage, as read at one moment, with the lease if there is one."""
+
+    run: Row | None
+    visit: Row
+    card: Row
+    row: Row
+    board: Board
+    needs: list[str]
+
+    @property
+    def stage(self) -> Stage:
+        return self.board[self.visit.stage]
+
+    @property
+    def lease(self) -> Row:
+        assert self.run is not None
+        return self.run
+
+
+def place(tx: Tx, run: Row | None, visit: Row, card: Row, row: Row) -> Place:
+    return Place(
+        run, visit, card, row, boards.definition(tx, row), boards.needs(tx, row).get(visit.stage, [])
+    )
+
+
+def of_visit(tx: Tx, visit_id: int) -> Place:
+    """With the visit's last lease, ended or not."""
+    visit = tx.row(tables.visits, visit_id)
+    runs = tx.find(tables.runs, card_id=visit.card_id, visit_id=visit.id)
+    card = tx.row(tables.cards, visit.card_id)
+    return place(tx, runs[-1] if runs else None, visit, card, tx.row(tables.boards, visit.board_id))
+
+
+def of_run(tx: Tx, run_id: int) -> Place:
+    return place(tx, *tx.one(queries.place_by_run, value=run_id))
+
+
+def find(tx: Tx, agent: Agent, lease: str) -> Place:
+    """The lease may have ended."""
+    found = tx.one(queries.place_by_lease, value=hashed(lease))
+    if found is None:
+        raise Refusal(
+            "lease_lost", "That is not a lease. Call stage_claim (with resume: true if you lost yours)."
+        )
+    if not agent.sees(found[3].name):
+        raise boards.outside(agent)
+    return place(tx, *found)
+
+
+def lost(run: Row) -> Refusal:
+    advice = _ENDED.get(run.outcome, f"It was {run.outcome}. Call stage_claim.")
+    return Refusal("lease_lost", f"That lease has ended. {advice}")
+
+
+class Repeated(Exception):
+    """The lease has already ended in the way that is being asked for again."""
+
+    def __init__(self, result: Json) -> None:
+        self.result = result
+
+
+def require_live(run: Row, repeatable: str | None = None) -> None:
+    if run.ended_at is not None:
+        raise Repeated(run.result) if run.outcome == repeatable else lost(run)
+
+
+def lock(tx: Tx, at: Place, repeatable: str | None = None) -> tuple[Flow, Row, Row]:
+    """The flow, visit and run of a lease that is still live now that the card is locked."""
+    tx.hold(tables.cards, at.card.id)
+    run, visit, card, row = tx.one(queries.place_by_run, value=at.lease.id)
+    require_live(run, repeatable)
+    flow = Flow(tx, card, row, run.agent)
+    return flow, flow.visit(visit.id), run
+
+
+def needs_renewal(at: Place, now: float) -> bool:
+    return bool(at.visit.due - now < at.stage.lease_seconds * 0.9)
+
+
+def renew(tx: Tx, at: Place) -> None:
+    flow, visit, _ = lock(tx, at)
+    flow.set(visit, due=tx.now + flow.stage(visit).lease_seconds)
+
+
+def brief(tx: Tx, at: Place) -> str:
+    text: str = tx.large(tables.runs, at.lease.id, "brief")
+    return text
+
+
+def amend(tx: Tx, at: Place, text: str, workspace: Json | None) -> None:
+    """Stores what plugins added at the claim."""
+    tx.update(tables.runs, lock(tx, at)[2], brief=text, workspace=workspace)
+
+
+def _note(tx: Tx, note: str | None) -> str | None:
+    return tx.store.redact(check_text(note or "", "note").strip()) or None
+
+
+def give_up(flow: Flow, visit: Row, run: Row, outcome: str, note: str | None, result: Json) -> Json:
+    flow.end_run(run, outcome, note=_note(flow.tx, note), result=result)
+    flow.log(outcome, run=run.id, visit=visit.id, stage=visit.stage)
+    return result
+
+
+def release(tx: Tx, at: Place, note: str | None) -> Json:
+    flow, visit, run = lock(tx, at, "released")
+    result = give_up(flow, visit, run, "released", note, {"card": flow.card.key, "status": "ready"})
+    flow.admit(visit)
+    return result
+
+
+def take_away(tx: Tx, run: Row, actor: str) -> None:
+    flow = Flow.of(tx, run.card_id, actor)
+    run = tx.row(tables.runs, run.id)
+    if run.ended_at is None:
+        give_up(flow, flow.visit(run.visit_id), run, "revoked", None, {})
+        flow.admit(flow.visit(run.visit_id))
+
+
+def ask(tx: Tx, at: Place, question: str) -> Json:
+    if not check_text(question, "question").strip():
+        raise Refusal("invalid", "question is blank. Say what you need to know.")
+    flow, visit, run = lock(tx, at, "asked")
+    request = flow.ask(visit, "question", {"question": question}, status="waiting_answer", due=0.0)
+    return give_up(
+        flow, visit, run, "asked", None, {"status": "waiting_answer", "request": requests.label(request)}
+    )
+
+
+def escalate(tx: Tx, at: Place, cause: str, reason: str, note: str | None = None) -> Json:
+    """Ends a lease because Norns cannot go on, and asks a human."""
+    flow, visit, run = lock(tx, at)
+    flow.actor = NORNS
+    request = flow.escalate(visit, cause, reason)
+    result = {
+        "card": flow.card.key,
+        "status": "escalated",
+        "request": requests.label(request),
+        "reason": reason,
+    }
+    tx.update(tables.runs, run, note=tx.store.redact(note), result=result)
+    return result

@@ -1,0 +1,23 @@
+"""A card's lasting links: the item that it came from, and what its stages created."""
+
+from norns_mcp.engine import events
+from norns_mcp.engine.actors import NORNS
+from norns_mcp.store import tables
+from norns_mcp.store.database import Tx
+from norns_mcp.values import check_text
+
+SOURCE = "source"
+
+
+def add(
+    tx: Tx, card_id: int, stage: str | None, kind: str, ref: str, url: str | None = None, title: str = ""
+) -> None:
+    card = tx.row(tables.cards, card_id, lock=True)
+    for name, text in (("kind", kind), ("ref", ref), ("url", url or "")):
+        check_text(text, f"A link's {name}", 2000)
+    if not tx.get(tables.links, card_id=card_id, kind=kind, ref=ref):
+        shown = title.replace("\0", "")[:500]
+        tx.insert(
+            tables.links, card_id=card_id, stage=stage, kind=kind, ref=ref, url=url, title=shown, at=tx.now
+        )
+        events.log(tx, card.key, "linked", NORNS, stage=stage, of=kind, ref=ref, url=url)

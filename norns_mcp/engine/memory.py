@@ -1,0 +1,64 @@
+"""What is kept beside the cards: plugins' values, archived files, and the rest of long results."""
+
+from hashlib import sha256
+from typing import Any
+
+import orjson
+
+from norns_mcp.engine.actors import new_secret
+from norns_mcp.errors import Refusal
+from norns_mcp.store import queries, tables
+from norns_mcp.store.database import Tx
+from norns_mcp.values import MAX_RESULT, dumps
+
+PAGE_SECONDS = 3600
+
+
+def recall(tx: Tx, plugin: str, key: str) -> Any:
+    row = tx.get(tables.memory, plugin=plugin, key=key)
+    return orjson.loads(row.value) if row else None
+
+
+def remember(tx: Tx, plugin: str, key: str, value: Any, replace: bool = True) -> Any:
+    tx.serialize(f"memory:{plugin}:{key}")
+    if not replace and (stored := recall(tx, plugin, key)) is not None:
+        return stored
+    tx.delete(tables.memory, plugin=plugin, key=key)
+    if value is not None:
+        tx.insert(tables.memory, plugin=plugin, key=key, value=dumps(value))
+    return value
+
+
+def archive(tx: Tx, content: bytes) -> str:
+    name = sha256(content).hexdigest()
+    if not tx.get(tables.blobs, digest=name):
+        tx.insert(tables.blobs, digest=name, content=content)
+    return name
+
+
+def archived(tx: Tx, name: str) -> bytes:
+    row = tx.get(tables.blobs, digest=name)
+    if row is None:
+        raise Refusal("not_found", "No such file is archived.")
+    return bytes(row.content)
+
+
+def keep_pages(tx: Tx, owner: str, text: str) -> str:
+    tx.run(queries.drop_old_pages, now=tx.now)
+    handle: str = tx.insert(
+        tables.pages, handle=new_secret("page"), owner=owner, expires_at=tx.now + PAGE_SECONDS, text=text
+    ).handle
+    return handle
+
+
+def read_page(tx: Tx, owner: str, handle: str, start: int) -> str:
+    """More than a page's worth of text from `start`, if there is that much."""
+    row = tx.one(
+        queries.page_text, owner=owner, handle=handle, start=min(start, 2**30) + 1, limit=MAX_RESULT + 1
+    )
+    if row is None:
+        raise Refusal(
+            "not_found", "That cursor has expired, or is another lease's. Call the tool again without it."
+        )
+    text: str = row.text
+    return text

@@ -1,0 +1,172 @@
+"""Changing a board: by a human directly, or by an agent's proposal that a human accepts."""
+
+from dataclasses import asdict, dataclass
+
+from norns_mcp.engine import boards, events, requests, schedules
+from norns_mcp.engine.actors import NORNS, Agent, Human
+from norns_mcp.engine.flow import Flow, workspace_repo
+from norns_mcp.errors import Refusal
+from norns_mcp.machine import boardfile
+from norns_mcp.machine.definition import Board
+from norns_mcp.store import queries, tables
+from norns_mcp.store.database import Row, Tx
+from norns_mcp.values import Json, check_text, digest
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A definition that has passed validation."""
+
+    definition: Json
+    needs: dict[str, list[str]]
+    text: str = ""
+    """The file that it came from, for its comments."""
+    source: str | None = None
+    repo: str | None = None
+
+
+def apply(tx: Tx, human: Human, draft: Draft, base: int | None = None, overwrite: bool = False) -> Json:
+    """`base` is the revision that the change started from, if that is known."""
+    tx.exclusive()
+    row = boards.by_name(boards.visible(tx), draft.definition["name"])
+    human.require("admin", row.name if row else None)
+    if row:
+        current = boards.revision(tx, row)
+        if digest(current.definition) == digest(draft.definition) and current.needs == draft.needs:
+            return {"name": row.name, "revision": row.revision, "changed": False}
+        # A file that names no revision cannot know of a change that was made without a file.
+        behind = base != row.revision if base is not None else draft.source and current.origin == "edit"
+        if behind and not overwrite:
+            raise Refusal(
+                "conflict",
+                f"Board '{row.name}' has changed since, and is at revision {row.revision}. Start again from "
+                "`norns board export`, or replace it with --overwrite.",
+                diff=boardfile.diff(current.definition, draft.definition),
+            )
+    return _store(tx, human, row, draft)
+
+
+def create_shipped(tx: Tx, draft: Draft) -> Json:
+    """A new board from a template needs no password: it cannot weaken any board that exists."""
+    tx.exclusive()
+    if boards.by_name(boards.visible(tx), draft.definition["name"]):
+        raise Refusal("conflict", f"There is a board '{draft.definition['name']}' already.")
+    return _store(tx, None, None, draft)
+
+
+def _check_fits(tx: Tx, row: Row | None, board: Board) -> None:
+    other = tx.get(tables.boards, prefix=board.prefix)
+    if other and (row is None or other.id != row.id):
+        raise Refusal("conflict", f"Board '{other.name}' has the prefix {board.prefix}. Choose another.")
+    if row is None:
+        return
+    if row.name != board.name:
+        raise Refusal(
+            "conflict", f"There is a board '{row.name}'. Spell the name the same, or choose another."
+        )
+    if row.prefix != board.prefix and row.last_number:
+        raise Refusal("conflict", f"Board '{row.name}' has cards, so its prefix stays {row.prefix}.")
+    for stage, held in boards.counts(tx, row).items():
+        if stage and stage not in board.position:
+            message = (
+                f"Stage '{stage}' holds {sum(held.values())} card(s). Move or finish them before dropping it."
+            )
+            raise Refusal("conflict", message)
+
+
+def _store(tx: Tx, human: Human | None, row: Row | None, draft: Draft) -> Json:
+    board = Board.model_validate(draft.definition)
+    _check_fits(tx, row, board)
+    old = boards.definition(tx, row) if row else None
+    text = draft.text or (boards.revision(tx, row).text if row else "")
+    fields = {"prefix": board.prefix, "digest": digest([draft.definition, draft.needs])}
+    if row is None:
+        row = tx.insert(
+            tables.boards, name=board.name, revision=1, repo=draft.repo, source=draft.source, **fields
+        )
+    else:
+        source = draft.source or (None if row.source == boards.STARTER else row.source)
+        tx.update(tables.boards, row, revision=row.revision + 1, repo=draft.repo, source=source, **fields)
+    tx.insert(
+        tables.revisions,
+        board_id=row.id,
+        revision=row.revision,
+        origin="file" if draft.source or not human else "edit",
+        definition=draft.definition,
+        needs=draft.needs,
+        text=text,
+    )
+    stream, facts = (
+        events.board_stream(row.name),
+        {"revision": row.revision, "digest": digest(draft.definition)},
+    )
+    if human:
+        events.log_signed(tx, stream, "board_revised", human, **facts)
+    else:
+        events.log(tx, stream, "board_revised", NORNS, **facts)
+    schedules.sync(tx, row, old, board)
+    if old:
+        _carry_over(tx, row, old, board)
+    return {"name": row.name, "revision": row.revision, "changed": True}
+
+
+def _carry_over(tx: Tx, row: Row, old: Board, board: Board) -> None:
+    """A new revision applies at once to the cards that are on their way."""
+    affected = {
+        each.card_id for each in tx.all(queries.tracks_in_status, board=row.id, status="waiting_join")
+    }
+    reopened = set()
+    for stage in board.stage:
+        if stage.name not in old.position:
+            continue
+        before = old[stage.name]
+        if (before.workspace or old.workspace) != (stage.workspace or board.workspace):
+            own, repo = workspace_repo(board, stage)
+            tx.run(queries.set_track_repo, board=row.id, at=stage.name, own=int(own), to=repo)
+        if before.kind != stage.kind or stage.hold > before.hold:
+            reopened.add(stage.name)
+            affected |= {
+                each.card_id
+                for each in tx.find(tables.visits, board_id=row.id, stage=stage.name, ended_at=None)
+            }
+    for card_id in sorted(affected):
+        flow = Flow.of(tx, card_id, NORNS)
+        for visit in flow.tracks:
+            if visit.stage in reopened:
+                flow.readmit(visit)
+        flow.settle()
+
+
+def propose(tx: Tx, agent: Agent, draft: Draft, base: int | None, reason: str) -> Json:
+    """`base` is None for a new board."""
+    row = boards.by_name(boards.visible(tx), draft.definition["name"])
+    _require_base(row, base)
+    _check_fits(tx, row, Board.model_validate(draft.definition))
+    diff = boardfile.diff(boards.revision(tx, row).definition if row else None, draft.definition)
+    if not diff:
+        raise Refusal("invalid", "That would change nothing. Call board_get to see the board.")
+    shown = {
+        "board": draft.definition["name"],
+        "revision": base,
+        "reason": check_text(reason, "reason", 10_000),
+        "diff": diff,
+        "draft": asdict(draft),
+    }
+    same = [each for each in tx.find(tables.requests, status="open", card_id=None) if each.shown == shown]
+    request = same[0] if same else requests.open_for_hub(tx, "proposal", agent.name, shown, row)
+    return {"status": "proposed", "request": requests.label(request)}
+
+
+def accept(tx: Tx, human: Human, shown: Json) -> Json:
+    tx.exclusive()
+    row = boards.by_name(boards.visible(tx), shown["board"])
+    _require_base(row, shown["revision"])
+    return _store(tx, human, row, Draft(**shown["draft"]))
+
+
+def _require_base(row: Row | None, base: int | None) -> None:
+    if row and row.revision != base:
+        since = f"has changed since revision {base}" if base else "exists already"
+        raise Refusal(
+            "conflict", f"Board '{row.name}' {since}. This proposal cannot apply; it needs making anew."
+        )

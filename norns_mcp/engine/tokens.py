@@ -1,0 +1,90 @@
+"""Agents' bearer tokens."""
+
+from collections.abc import Sequence
+
+from norns_mcp.engine import boards, events, users
+from norns_mcp.engine.actors import Human, hashed, new_secret
+from norns_mcp.errors import Refusal, quoted
+from norns_mcp.store import tables
+from norns_mcp.store.database import Row, Tx
+from norns_mcp.values import Json
+
+
+def add(
+    tx: Tx,
+    human: Human,
+    name: str,
+    scope: Sequence[str] = (),
+    seconds: float | None = None,
+    worker: bool = False,
+) -> Json:
+    """The only time that the token itself is seen."""
+    names = sorted({boards.named(tx, board).name for board in scope})
+    _require_admin(human, names)
+    name = users.check_name(name)
+    tx.serialize("tokens")
+    if tx.get(tables.tokens, name=name, revoked_at=None):
+        raise Refusal("conflict", f"There is a token {quoted(name)}. Revoke it, or choose another name.")
+    token = new_secret("norns")
+    expires_at = None if seconds is None else tx.now + seconds
+    row = tx.insert(
+        tables.tokens,
+        name=name,
+        hash=hashed(token),
+        boards=names or None,
+        worker=int(worker),
+        created_at=tx.now,
+        expires_at=expires_at,
+    )
+    events.log_signed(tx, events.HUB, "token_added", human, **_as_json(row))
+    return {**_as_json(row), "token": token}
+
+
+def revoke(tx: Tx, human: Human, name: str) -> Json:
+    """Its leases end with it: each would otherwise go on working as a bearer."""
+    from norns_mcp.engine import leases
+
+    row = tx.get(tables.tokens, name=name.strip(), revoked_at=None)
+    if row is None:
+        raise Refusal("not_found", f"There is no token {quoted(name)}. See `norns token list`.")
+    _require_admin(human, row.boards or [])
+    tx.update(tables.tokens, row, revoked_at=tx.now)
+    for run in tx.find(tables.runs, holder=holder(row), ended_at=None):
+        leases.take_away(tx, run, human.name)
+    events.log_signed(tx, events.HUB, "token_revoked", human, name=row.name)
+    return _as_json(row)
+
+
+def listing(tx: Tx) -> list[Json]:
+    return [_as_json(row) for row in tx.find(tables.tokens, revoked_at=None)]
+
+
+def valid(tx: Tx, token: str) -> Row | None:
+    return _if_valid(tx, tx.get(tables.tokens, hash=hashed(token)))
+
+
+def holder(row: Row) -> str:
+    return f"token:{row.id}"
+
+
+def still_holds(tx: Tx, run: Row) -> bool:
+    """Whether the token that claimed a run, if it was one, is still good."""
+    kind, _, number = run.holder.partition(":")
+    return kind != "token" or _if_valid(tx, tx.row(tables.tokens, int(number))) is not None
+
+
+def _if_valid(tx: Tx, row: Row | None) -> Row | None:
+    good = row and row.revoked_at is None and (row.expires_at is None or row.expires_at > tx.now)
+    return row if good else None
+
+
+def _require_admin(human: Human, scope: list[str]) -> None:
+    for board in scope:
+        human.require("admin", board)
+    if not scope:
+        human.require("admin")
+
+
+def _as_json(row: Row) -> Json:
+    shown = {key: getattr(row, key) for key in ("name", "boards", "created_at", "expires_at")}
+    return {**shown, "worker": bool(row.worker)}

@@ -1,0 +1,99 @@
+"""One card's visits, locked for a transaction, and the single steps that change a track."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Self
+
+from norns_mcp.engine import boards, events, requests
+from norns_mcp.store import tables
+from norns_mcp.store.database import Row, Tx
+from norns_mcp.values import Json
+
+if TYPE_CHECKING:
+    from norns_mcp.machine.definition import Stage
+
+
+def arrivals(visits: list[Row], stage: str) -> list[Row]:
+    """The visits whose forward line leads to a stage, and whose work has not been sent back since."""
+    return [visit for visit in visits if visit.went and stage in visit.went and not visit.superseded]
+
+
+class Tracks:
+    def __init__(self, tx: Tx, card: Row, row: Row, actor: str, visits: list[Row] | None = None) -> None:
+        self.tx = tx
+        self.card = card
+        self.row = row
+        """The board's row; `board` is its definition."""
+        self.board = boards.definition(tx, row)
+        self.actor = actor
+        self.visits = tx.find(tables.visits, card_id=card.id) if visits is None else visits
+        self.opened: list[Row] = []
+        """The requests opened in this transaction."""
+
+    @classmethod
+    def of(cls, tx: Tx, card_id: int, actor: str) -> Self:
+        card = tx.row(tables.cards, card_id, lock=True)
+        return cls(tx, card, tx.row(tables.boards, card.board_id), actor)
+
+    @property
+    def tracks(self) -> list[Row]:
+        return [visit for visit in self.visits if visit.ended_at is None]
+
+    def visit(self, visit_id: int) -> Row:
+        return next(visit for visit in self.visits if visit.id == visit_id)
+
+    def stage(self, visit: Row) -> Stage:
+        return self.board[visit.stage]
+
+    def log(self, kind: str, /, **data: Any) -> None:
+        events.log(self.tx, self.card.key, kind, self.actor, **data)
+
+    def set(self, visit: Row, **values: Any) -> None:
+        if changed := {name: value for name, value in values.items() if getattr(visit, name) != value}:
+            self.tx.update(tables.visits, visit, **changed)
+
+    def ask(self, visit: Row, kind: str, shown: Json, **values: Any) -> Row:
+        """Opens a request about a track, and sets `values` on the track."""
+        request = requests.open_for_card(self.tx, self.card, visit, kind, self.actor, shown)
+        self.set(visit, **values)
+        self.opened.append(request)
+        return request
+
+    def escalate(self, visit: Row, cause: str, reason: str) -> Row:
+        self.interrupt(visit, "escalated")
+        shown = {"cause": cause, "reason": reason}
+        return self.ask(visit, "escalation", shown, status="escalated", due=0.0, wait=None, handoff_id=None)
+
+    def end_run(self, run: Row, outcome: str, **values: Any) -> None:
+        self.tx.update(tables.runs, run, ended_at=self.tx.now, outcome=outcome, **values)
+
+    def interrupt(self, visit: Row, outcome: str) -> None:
+        """Ends the lease or withdraws the request that a track is waiting on. Its held writes stay."""
+        if visit.status == "claimed":
+            for run in self.tx.find(tables.runs, visit_id=visit.id, ended_at=None):
+                self.end_run(run, outcome)
+        elif visit.status in ("waiting_approval", "waiting_answer", "waiting", "escalated"):
+            for request in self.tx.find(
+                tables.requests, card_id=self.card.id, visit_id=visit.id, status="open"
+            ):
+                if "effect" not in request.shown:
+                    requests.withdraw(self.tx, self.card, request, self.actor)
+
+    def drop_write(self, effect: Row, why: str) -> None:
+        self.tx.update(tables.effects, effect, status="dropped", result={"comment": why})
+        request = effect.request_id and self.tx.row(tables.requests, effect.request_id)
+        if request and request.status == "open":
+            requests.withdraw(self.tx, self.card, request, self.actor)
+        self.log("write_dropped", effect=effect.id, tool=effect.tool)
+
+    def writes(self, visit: Row) -> list[Row]:
+        return self.tx.find(tables.effects, visit_id=visit.id) if visit.writes else []
+
+    def leave(self, visit: Row, outcome: str, to: list[str], **values: Any) -> None:
+        self.interrupt(visit, "cancelled")
+        for effect in self.writes(visit):
+            if effect.status in ("held", "approved"):
+                self.drop_write(effect, "Withdrawn: the card left the stage.")
+        self.set(visit, status="ended", ended_at=self.tx.now, outcome=outcome, wait=None, **values)
+        revision = self.row.revision
+        self.log("left", visit=visit.id, stage=visit.stage, outcome=outcome, to=to, revision=revision)

@@ -1,0 +1,64 @@
+"""Parking a track until a time or until its child cards end."""
+
+from norns_mcp.engine import boards, cards, jobs, leases
+from norns_mcp.engine.actors import NORNS, Agent
+from norns_mcp.engine.flow import Flow
+from norns_mcp.engine.leases import Place
+from norns_mcp.errors import Refusal, quoted
+from norns_mcp.store import tables
+from norns_mcp.store.database import Row, Tx
+from norns_mcp.values import Json, digest
+
+MAX_DEPTH = 3
+MAX_CHILDREN = 50
+MAX_SLEEP = 366 * 86400
+
+
+def delegate(tx: Tx, agent: Agent, at: Place, board: str, title: str, body: str, key: str | None) -> Json:
+    """The stage's `delegates`, not the agent's own confinement, says which boards it may use."""
+    flow, visit, _ = leases.lock(tx, at)
+    parent, allowed = flow.card, flow.stage(visit).delegates
+    if board.strip().casefold() not in map(str.casefold, allowed):
+        options = f"It may use: {', '.join(allowed)}." if allowed else "Call stage_ask if it should."
+        raise Refusal("not_allowed", f"Stage '{visit.stage}' does not delegate to {quoted(board)}. {options}")
+    row = boards.named(tx, board)
+    external_id = f"{cards.RESERVED}child:{parent.key}:{digest((key or title).strip())[:16]}"
+    if known := tx.get(tables.cards, board_id=row.id, external_id=external_id):
+        return {"id": known.key, "existing": True, "status": known.status}
+    if parent.depth >= MAX_DEPTH or len(tx.find(tables.cards, parent_id=parent.id)) >= MAX_CHILDREN:
+        limits = f"at most {MAX_CHILDREN} children, nested at most {MAX_DEPTH} deep"
+        raise Refusal("too_large", f"A card has {limits}. Do the work here, or call stage_ask.")
+    inherited = {
+        "repo": parent.repo,
+        "priority": parent.priority,
+        "parent_id": parent.id,
+        "depth": parent.depth + 1,
+    }
+    child, _ = cards.insert(tx, agent.name, row, title, body, external_id=external_id, **inherited)
+    flow.log("delegated", visit=visit.id, stage=visit.stage, child=child.key)
+    return {"id": child.key}
+
+
+def park(tx: Tx, at: Place, until: float | None, children: bool, note: str) -> Json:
+    flow, visit, run = leases.lock(tx, at)
+    if until is not None and until > tx.now + MAX_SLEEP:
+        raise Refusal("invalid", "A track waits at most a year. Choose an earlier time.")
+    if children and not tx.find(tables.cards, parent_id=flow.card.id):
+        raise Refusal("invalid", f"{flow.card.key} has no child cards. Call card_delegate first.")
+    if until is None and not children:
+        raise Refusal("invalid", "Say until when.")
+    wait = {"until": until, "children": children}
+    leases.give_up(flow, visit, run, "parked", note, wait)
+    flow.set(visit, status="waiting", due=0.0, wait=wait)
+    jobs.cancel(tx, "timer", str(visit.id))
+    if until is not None:
+        jobs.add(tx, "timer", str(visit.id), {"visit": visit.id, "until": until}, card=flow.card, due=until)
+    flow.wake_if_children_ended()
+    return {"card": flow.card.key, "status": visit.status}
+
+
+def wake(tx: Tx, job: Row) -> None:
+    flow = Flow.of(tx, job.card_id, NORNS)
+    visit = flow.visit(job.payload["visit"])
+    if jobs.finish(tx, job) and visit.wait and visit.wait.get("until") == job.payload["until"]:
+        flow.admit(visit)

@@ -1,0 +1,49 @@
+"""Reading the files that people hand to Norns, and writing its own."""
+
+import os
+import tomllib
+from contextlib import suppress
+from pathlib import Path
+
+from norns_mcp.errors import Refusal
+from norns_mcp.values import MAX_TEXT, Json
+
+
+def read_text(path: Path, limit: int = MAX_TEXT) -> str:
+    try:
+        if path.stat().st_size > limit:
+            raise Refusal("too_large", f"{path} is larger than {limit:,} bytes.")
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise Refusal("invalid", f"{path} is not UTF-8. Save it again as UTF-8.") from None
+    except OSError as error:
+        raise Refusal("not_found", f"Cannot read {path}: {error.strerror}.") from None
+
+
+def parse_toml(text: str, name: str) -> Json:
+    try:
+        return tomllib.loads(text)
+    except RecursionError:
+        raise Refusal("too_large", f"{name} is nested too deeply.") from None
+    except ValueError as error:
+        raise Refusal("invalid", f"{name} is not valid TOML: {error}.") from None
+
+
+def write_private(path: Path, text: str, *, replace: bool = True) -> None:
+    """Writes a whole file or none, readable by its owner alone. Without `replace`, an existing one wins."""
+    from tempfile import NamedTemporaryFile
+
+    with NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, prefix=path.name, delete=False) as draft:
+        draft.write(text if text.endswith("\n") else f"{text}\n")
+        draft.flush()
+        os.fsync(draft.fileno())
+    if replace:
+        os.replace(draft.name, path)
+    else:
+        with suppress(FileExistsError):
+            os.link(draft.name, path)
+        os.unlink(draft.name)
+    if os.name == "posix":
+        folder = os.open(path.parent, os.O_RDONLY)
+        os.fsync(folder)
+        os.close(folder)

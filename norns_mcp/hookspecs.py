@@ -1,0 +1,103 @@
+"""Every hook. A plugin implements any of them with `@hookimpl`, naming only the arguments it uses.
+
+Hooks run outside any transaction, on a worker thread, under a time limit. docs/hooks.md has an example
+of each.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import pluggy
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from norns_mcp.hub.call import Call
+    from norns_mcp.hub.context import Context
+    from norns_mcp.hub.contracts import Check, ConnectorKind, Diagnosis, Event, Handoff, Keys
+    from norns_mcp.hub.tools import Tool
+
+hookspec = pluggy.HookspecMarker("norns")
+hookimpl = pluggy.HookimplMarker("norns")
+
+# A plugin with one of these enforces rules: when it is broken, stages park instead of going on without it.
+RULES = ("norns_before_call", "norns_submit", "norns_checks", "norns_verify")
+
+
+@hookspec
+def norns_tools() -> list[Tool] | None:
+    """The plugin's tools. Each is exposed as `<plugin>_<function name>`."""
+
+
+@hookspec
+def norns_connector_kinds() -> list[ConnectorKind] | None:
+    """Kinds of outside system that `norns connector add` can configure, and import cards from."""
+
+
+@hookspec
+def norns_keys() -> Keys | None:
+    """The plugin's own board and stage keys. A stage that uses one depends on the plugin."""
+
+
+@hookspec
+def norns_before_call(call: Call, tool: str, args: dict[str, Any]) -> None:
+    """Raise `Refusal` to veto a plugin tool's call that `authorize` has allowed."""
+
+
+@hookspec
+def norns_workspace(call: Call) -> dict[str, Any] | None:
+    """At a claim: prepare where the agent works, and describe it. A `Refusal` escalates the track."""
+
+
+@hookspec
+def norns_brief(call: Call) -> str | None:
+    """At a claim, once the workspace is ready: Markdown to add to the brief."""
+
+
+@hookspec
+def norns_submit(call: Call, handoff: Handoff) -> dict[str, Any] | None:
+    """Raise `Refusal` to veto a handoff, or return facts to bind to it as observed by Norns."""
+
+
+@hookspec
+def norns_checks(call: Call, handoff: Handoff) -> list[Check] | None:
+    """The checks that a handoff must pass. Return quickly: Norns runs them later, in the background."""
+
+
+@hookspec
+def norns_verify(call: Call, handoff: Handoff) -> None:
+    """Before an approval: raise `Refusal("conflict", ...)` if what was observed no longer holds."""
+
+
+@hookspec
+def norns_diff(call: Call, handoff: Handoff, since: Handoff | None) -> str | None:
+    """For the human at a gate: a unified diff of the card's work, or of what changed after `since`."""
+
+
+@hookspec
+def norns_land(call: Call) -> str | None:
+    """`norns card land`: deliver a done card's work and say what was done, or raise `Refusal`."""
+
+
+@hookspec
+def norns_setup(context: Context, repository: Path, board: dict[str, Any]) -> list[str] | None:
+    """`norns setup`: adapt a new board's definition, in place, to a repository. Returns lines to print."""
+
+
+@hookspec
+def norns_events(context: Context) -> list[str] | None:
+    """The kinds of event that `norns_event` wants. Without this hook it gets all of them.
+
+    It is asked again whenever a connector changes.
+    """
+
+
+@hookspec
+def norns_event(context: Context, event: Event) -> None:
+    """React to a committed event, in the background, at least once. It is retried if it raises."""
+
+
+@hookspec
+def norns_doctor(context: Context) -> list[Diagnosis] | None:
+    """Rows for `norns doctor`."""

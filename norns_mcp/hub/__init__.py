@@ -1,0 +1,1 @@
+"""Plugins, the tool catalogue, authorization, secrets, remote writes and background jobs."""

@@ -1,0 +1,143 @@
+"""Board definitions on their way in and out: checked against what is installed, with their paths resolved."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from norns_mcp import engine, paths
+from norns_mcp.engine.revisions import Draft
+from norns_mcp.errors import Refusal, quoted
+from norns_mcp.files import parse_toml, read_text
+from norns_mcp.machine import boardfile, validation
+from norns_mcp.machine.definition import Board
+from norns_mcp.values import Json
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+    from norns_mcp.engine.actors import Agent
+    from norns_mcp.hub.hub import Hub
+    from norns_mcp.store.database import Tx
+
+
+def installed(hub: Hub) -> validation.Installed:
+    hub.ready()
+    keys = [plugin.keys for plugin in hub.plugins.working()]
+    return validation.Installed(
+        {name: (entry.owners, entry.tool.effect) for name, entry in hub.catalogue.entries.items()},
+        [each.board for each in keys if each.board],
+        [each.stage for each in keys if each.stage],
+    )
+
+
+def draft(
+    hub: Hub, definition: Json, folder: Path | None = None, text: str = "", source: str | None = None
+) -> Draft:
+    """Validates a definition. A relative workspace is taken from `folder`."""
+    board = validation.parse(definition, installed(hub))
+    definition = copy.deepcopy(definition)
+    for table in (definition, *definition["stage"]):
+        if "workspace" in table:
+            table["workspace"] = _workspace(table["workspace"], folder)
+    local = definition.get("workspace") and not paths.is_url(definition["workspace"])
+    found = paths.repository(definition["workspace"]) if local else None
+    return Draft(definition, _needs(hub, board), text, source, found.main if found else None)
+
+
+def _workspace(workspace: str, folder: Path | None) -> str:
+    if paths.is_url(workspace):
+        return workspace
+    path = Path(workspace).expanduser()
+    if folder is None and not path.is_absolute():
+        raise Refusal("invalid", f"key 'workspace': {quoted(workspace)} is relative. Give the whole path.")
+    path = (folder / path if folder else path).resolve()
+    if not path.is_dir():
+        raise Refusal("invalid", f"key 'workspace': there is no folder {path}.")
+    return str(path)
+
+
+def _needs(hub: Hub, board: Board) -> dict[str, list[str]]:
+    def uses(table: BaseModel, keys: type[BaseModel] | None) -> bool:
+        return keys is not None and not table.model_fields_set.isdisjoint(keys.model_fields)
+
+    plugins = hub.plugins.working()
+    needs = {
+        stage.name: [
+            each.name for each in plugins if uses(board, each.keys.board) or uses(stage, each.keys.stage)
+        ]
+        for stage in board.stage
+    }
+    return {name: found for name, found in needs.items() if found}
+
+
+def from_text(
+    hub: Hub, text: str, name: str, folder: Path | None, source: str | None = None
+) -> tuple[Draft, int | None]:
+    """A board file's draft, and the revision that it says it was exported from."""
+    definition = parse_toml(text, name)
+    base = definition.pop("revision", None)
+    try:
+        if type(base) not in (int, type(None)):
+            raise Refusal("invalid", "key 'revision': it is the whole number that `norns board export` wrote")
+        return draft(hub, definition, folder, text, source), base
+    except Refusal as refusal:
+        raise Refusal(refusal.code, f"{name}: {refusal.message}") from None
+
+
+def from_file(hub: Hub, path: Path) -> tuple[Draft, int | None]:
+    return from_text(hub, read_text(path), str(path), path.absolute().parent, str(path.resolve()))
+
+
+def templates() -> list[str]:
+    return sorted(path.stem for path in paths.shipped("boards").glob("*.toml"))
+
+
+def template(name: str) -> tuple[Json, str]:
+    if name not in templates():
+        raise Refusal(
+            "not_found", f"There is no template {quoted(name)}. The templates: {', '.join(templates())}."
+        )
+    text = read_text(paths.shipped("boards", f"{name}.toml"))
+    return parse_toml(text, name), text
+
+
+def create_starter(tx: Tx) -> None:
+    tx.exclusive()
+    if not engine.boards.visible(tx):
+        definition, text = template("default")
+        engine.revisions.create_shipped(tx, Draft(definition, {}, text, engine.boards.STARTER))
+
+
+def stored(tx: Tx, agent: Agent, name: str | None) -> tuple[Json, int, str]:
+    """A board's definition, its revision, and the text that it last came from."""
+    row = engine.boards.choose(tx, agent, name)
+    revision = engine.boards.revision(tx, row)
+    return revision.definition, revision.revision, revision.text
+
+
+def export(hub: Hub, agent: Agent, name: str | None) -> str:
+    definition, revision, text = hub.read(stored, agent, name)
+    return boardfile.render({**definition, "revision": revision}, text)
+
+
+def propose(hub: Hub, agent: Agent, name: str | None, edit: Callable[[Json], None], reason: str) -> Json:
+    definition, revision, _ = hub.read(stored, agent, name)
+    name = definition["name"]
+    edit(definition)
+    if definition.get("name") != name:
+        raise Refusal("invalid", "A board keeps its name. Call machine_create_board for a new one.")
+    return _propose(hub, agent, definition, revision, reason)
+
+
+def propose_new(hub: Hub, agent: Agent, definition: Json, reason: str) -> Json:
+    return _propose(hub, agent, definition, None, reason)
+
+
+def _propose(hub: Hub, agent: Agent, definition: Json, base: int | None, reason: str) -> Json:
+    from norns_mcp.hub.loop import with_advice
+
+    checked = draft(hub, definition, Path(agent.checkout) if agent.checkout else None)
+    return with_advice(hub, hub.write(engine.revisions.propose, agent, checked, base, reason))

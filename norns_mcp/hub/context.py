@@ -1,0 +1,78 @@
+"""What a plugin can reach when no card is involved."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from norns_mcp import engine
+
+if TYPE_CHECKING:
+    from norns_mcp.hub.connectors import Connector
+    from norns_mcp.hub.contracts import Card, Handoff
+    from norns_mcp.hub.hub import Hub
+    from norns_mcp.hub.settings import Settings
+
+
+class Context:
+    def __init__(self, hub: Hub, plugin: str) -> None:
+        self._hub = hub
+        self._plugin = plugin
+
+    @property
+    def home(self) -> Path:
+        return self._hub.home
+
+    @property
+    def settings(self) -> Settings:
+        """`hub.toml`. The table `[plugins.<name>]` is the plugin's own."""
+        return self._hub.settings
+
+    @property
+    def stopping(self) -> threading.Event:
+        """Set when this process is about to end."""
+        return self._hub.stopping
+
+    def on_close(self, close: Callable[[], object]) -> None:
+        """Has `close` called when this process ends in an orderly way."""
+        self._hub.closing.callback(close)
+
+    def connectors(self, kind: str) -> list[Connector]:
+        """Every connector of one of the plugin's own kinds."""
+        return self._hub.connectors.of_kind(kind, self._plugin)
+
+    def child_env(self) -> dict[str, str]:
+        """This process's environment without Norns's variables and without any that holds a secret."""
+        redact = self._hub.redactor().text
+        return {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith("NORNS_") and redact(value) == value
+        }
+
+    def recall(self, key: str) -> Any:
+        """What the plugin stored under `key`, from any process, or None."""
+        return self._hub.read(engine.memory.recall, self._plugin, key)
+
+    def remember(self, key: str, value: Any, *, replace: bool = True) -> Any:
+        """Stores a JSON value; None forgets. Returns what is stored now, which without `replace` may be
+        another process's value."""
+        return self._hub.write(engine.memory.remember, self._plugin, key, value, replace)
+
+    def archive(self, content: bytes) -> str:
+        """Keeps a file in the database, for `evidence`. Returns its SHA-256."""
+        return self._hub.write(engine.memory.archive, content)
+
+    def find_card(self, card: str) -> Card | None:
+        from norns_mcp.hub.views import find_card
+
+        return self._hub.read(find_card, card)
+
+    def handoffs(self, card: str) -> list[Handoff]:
+        """The last handoff of each of a card's visits, oldest first. Never pass them on to an agent."""
+        from norns_mcp.hub.views import handoffs
+
+        return self._hub.read(handoffs, card)

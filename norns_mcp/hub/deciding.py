@@ -1,0 +1,125 @@
+"""A human's verbs that need the plugins as well as the engine."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from types import SimpleNamespace
+from typing import TYPE_CHECKING
+
+from norns_mcp import engine
+from norns_mcp.engine.decisions import Decision
+from norns_mcp.errors import Refusal
+from norns_mcp.hub import rules, views, writes
+from norns_mcp.hub.contracts import Handoff
+from norns_mcp.values import Json
+
+if TYPE_CHECKING:
+    from norns_mcp.engine.actors import Agent, Human
+    from norns_mcp.engine.leases import Place
+    from norns_mcp.hub.hub import Hub
+    from norns_mcp.store.database import Row
+
+SEND_SECONDS = 120
+
+
+def _open_request(hub: Hub, human: Human, typed: str) -> tuple[Row, Place | None]:
+    hub.ready()
+    request = hub.read(engine.requests.find, typed)
+    place = hub.read(engine.leases.of_visit, request.visit_id) if request.visit_id else None
+    if place:
+        human.require("approver", place.row.name)
+    engine.decisions.require_open(request)
+    return request, place
+
+
+def _handoff(hub: Hub, place: Place) -> Handoff:
+    handoff = hub.read(views.handoff, place.visit)
+    if handoff is None:
+        raise Refusal("conflict", "That request has just been closed. Nothing has changed.")
+    return handoff
+
+
+def decide(hub: Hub, human: Human, typed: str, decision: Decision) -> Json:
+    """A decision about a write also sends what it allows, and returns the visit's `writes`."""
+    request, place = _open_request(hub, human, typed)
+    if place and request.kind == "gate" and decision.verdict == "approve":
+        _verify(hub, human.as_agent(), place, request)
+    elif place and request.shown.get("handoff") is True and decision.verdict == "answer":
+        decision = replace(decision, observed=_observe_human(hub, human.as_agent(), place, decision))
+    result = hub.write(engine.decisions.decide, human, typed, decision)
+    if place and "effect" in request.shown:
+        writes.await_sent(hub, place.card.id, place.visit.id, SEND_SECONDS)
+        result["writes"] = [
+            engine.effects.as_json(each) for each in hub.read(engine.effects.of_visit, place.visit.id)
+        ]
+        result["tracks"] = hub.read(engine.catalog.tracks, place.card)
+    return result
+
+
+def _verify(hub: Hub, agent: Agent, place: Place, request: Row) -> None:
+    try:
+        rules.verify(hub, agent, place, _handoff(hub, place))
+    except Refusal as refusal:
+        if refusal.code != "conflict":
+            raise
+        name = engine.requests.label(request)
+        raise Refusal(
+            "conflict",
+            f"{name} is stale. {refusal.message} Run `norns refresh {name}`, or reject it.",
+            stale=True,
+        ) from None
+
+
+def _observe_human(hub: Hub, agent: Agent, place: Place, decision: Decision) -> Json:
+    authored = engine.handoffs.validate(place.stage, decision.comment, decision.data, None)
+    place = replace(place, run=SimpleNamespace(workspace=rules.workspace(hub, agent, place)))
+    observed, has_checks = rules.observe(
+        hub, agent, place, Handoff(place.visit.stage, **authored, lane=place.visit.lane)
+    )
+    return {**observed, "checks": has_checks}
+
+
+def refresh(hub: Hub, human: Human, typed: str) -> Json:
+    request, place = _open_request(hub, human, typed)
+    if place is None or request.kind != "gate":
+        raise Refusal(
+            "invalid", f"Only a gate can be refreshed; {engine.requests.label(request)} is a {request.kind}."
+        )
+    handoff = replace(_handoff(hub, place), observed={}, refresh=True)
+    observed, has_checks = rules.observe(hub, human.as_agent(), place, handoff)
+    return hub.write(engine.decisions.refresh, human.name, typed, observed, has_checks)
+
+
+def review(hub: Hub, viewer: Agent, typed: str) -> Json:
+    """`engine.history.request`; for a gate also `diff`, `diff_since_rejection`, and `stale` with its reason."""
+    hub.ready()
+    found = hub.read(engine.history.request, viewer, typed)
+    if found["kind"] != "gate" or found["status"] != "open":
+        return found
+    place = hub.read(engine.leases.of_visit, found["visit"])
+    handoff, since = _handoff(hub, place), hub.read(views.last_rejected, place)
+
+    def diff(since: Handoff | None) -> str:
+        parts = rules.ask(hub, "norns_diff", rules.SLOW_SECONDS, viewer, place, handoff=handoff, since=since)
+        return hub.redactor().text("".join(parts))
+
+    found |= {"diff": "", "diff_since_rejection": None, **hub.read(engine.decisions.outlook, typed)}
+    try:
+        found["diff"] = diff(None)
+        found["diff_since_rejection"] = diff(since) if since else None
+        rules.verify(hub, viewer, place, handoff)
+    except Refusal as refusal:
+        found["stale"] = refusal.message
+    return found
+
+
+def land(hub: Hub, human: Human, card: str) -> Json:
+    hub.ready()
+    row = hub.read(engine.catalog.find, card)
+    place = hub.read(engine.leases.of_visit, hub.read(engine.history.visits, row)[-1].id)
+    human.require("approver", place.row.name)
+    if row.status != "done":
+        raise Refusal("conflict", f"{row.key} is {row.status}. Only a done card can land.")
+    said = rules.land(hub, human.as_agent(), place)
+    hub.write(engine.overrides.landed, human, row.key, said)
+    return {"card": row.key, "landed": said}

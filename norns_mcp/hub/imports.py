@@ -1,0 +1,81 @@
+"""Makes cards of a tracker's items, each once."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from norns_mcp import engine
+from norns_mcp.errors import Refusal
+from norns_mcp.hub.contracts import Item
+from norns_mcp.values import MAX_TEXT, MAX_TITLE, Json, fit
+
+if TYPE_CHECKING:
+    from norns_mcp.engine.actors import Agent
+    from norns_mcp.hub.hub import Hub
+    from norns_mcp.store.database import Tx
+
+BATCH = 50
+MAX_AT_ONCE = 200
+
+
+def search(hub: Hub, source: str, chosen: str | None, query: str) -> Iterable[Item]:
+    """`source` is a connector kind, and `chosen` the board's connector of that kind."""
+    plugin, kind = hub.plugins.kind(source)
+    if kind.cards is None:
+        raise Refusal("invalid", f"Cards cannot be imported from {source}.")
+    return kind.cards(hub.connectors.choose(source, chosen, plugin), query)
+
+
+def create(hub: Hub, agent: Agent, board: str | None, source: str, items: Iterable[Item]) -> Iterator[Json]:
+    """Yields `id`, and `existing` for one that was there. An import that is cut off can be run again."""
+    remaining = iter(items)
+    while batch := list(islice(remaining, BATCH)):
+        yield from hub.write(_create, agent, board, source, batch)
+
+
+def _create(tx: Tx, agent: Agent, board: str | None, source: str, items: list[Item]) -> list[Json]:
+    made = []
+    for item in items:
+        title, body = _texts(item)
+        result = engine.cards.create(
+            tx, agent, title, body, board, item.priority, external_id=item.external_id
+        )
+        if not result.get("existing"):
+            card = engine.catalog.find(tx, result["id"])
+            engine.links.add(
+                tx, card.id, None, engine.links.SOURCE, item.external_id, item.url, f"{source}: {title}"
+            )
+        made.append(result)
+    return made
+
+
+def _texts(item: Item) -> tuple[str, str]:
+    """A tracker's text cannot be refused back to its author, so it is made to fit, and says where it was cut."""
+    title, body = (
+        text.replace("\0", "\ufffd").encode(errors="replace").decode() for text in (item.title, item.body)
+    )
+    title = " ".join(title.split()) or item.external_id
+    if len(title) > MAX_TITLE:
+        title, body = f"{title[: MAX_TITLE - 1]}…", f"{title}\n\n{body}"
+    if len(body.encode()) > MAX_TEXT:
+        body = f"{fit(body, MAX_TEXT - 100)}\n\n[Cut at 1 MiB; the rest is in the source.]"
+    return title, body
+
+
+def create_some(hub: Hub, agent: Agent, board: str, source: str, items: Iterable[Item], limit: int) -> Json:
+    """For an agent: stops after `limit` new cards, so that calling again goes on from there."""
+    if not 1 <= limit <= MAX_AT_ONCE:
+        raise Refusal("invalid", f"limit is from 1 to {MAX_AT_ONCE}.")
+    created: list[str] = []
+    existing: list[str] = []
+    remaining = iter(items)
+    while len(created) < limit and (batch := list(islice(remaining, limit - len(created)))):
+        for result in create(hub, agent, board, source, batch):
+            (existing if result.get("existing") else created).append(result["id"])
+    return {
+        "created": created,
+        "existing": existing[:MAX_AT_ONCE],
+        "has_more": next(remaining, None) is not None,
+    }

@@ -1,0 +1,53 @@
+"""Renews leases: on each call, and in a stdio server for as long as its agent is not idle."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from norns_mcp import engine
+from norns_mcp.errors import Refusal
+
+if TYPE_CHECKING:
+    from norns_mcp.engine.actors import Agent
+    from norns_mcp.engine.leases import Place
+    from norns_mcp.hub.hub import Hub
+
+
+class Keeper:
+    def __init__(self, hub: Hub) -> None:
+        self._hub = hub
+        self._kept: dict[int, tuple[float, float]] = {}
+        """For each run: its last call, and when to look at it next."""
+
+    def adopt(self, agent: Agent, place: Place) -> None:
+        # Only a process of its own shows, by being alive, that the agent is.
+        if agent.holder.startswith("process"):
+            now = self._hub.store.now()
+            self._kept[place.lease.id] = (now, now + place.stage.lease_seconds / 4)
+
+    def touch(self, place: Place) -> None:
+        now = self._hub.store.now()
+        if kept := self._kept.get(place.lease.id):
+            self._kept[place.lease.id] = (now, kept[1])
+        if engine.leases.needs_renewal(place, now):
+            self._hub.write(engine.leases.renew, place)
+
+    def forget(self, place: Place) -> None:
+        self._kept.pop(place.lease.id, None)
+
+    def tick(self) -> None:
+        for run_id, (last_call, next_look) in list(self._kept.items()):
+            if (now := self._hub.store.now()) < next_look:
+                continue
+            place = self._hub.read(engine.leases.of_run, run_id)
+            if place.lease.ended_at is not None:
+                self.forget(place)
+                continue
+            self._kept[run_id] = (
+                self._kept.get(run_id, (last_call,))[0],
+                now + place.stage.lease_seconds / 4,
+            )
+            if now - last_call < place.stage.idle_seconds and engine.leases.needs_renewal(place, now):
+                with suppress(Refusal):
+                    self._hub.write(engine.leases.renew, place)

@@ -1,0 +1,211 @@
+"""Loading plugins and calling their hooks, so that a broken one costs only itself."""
+
+from __future__ import annotations
+
+import logging
+import re
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import pluggy
+
+from norns_mcp import hookspecs
+from norns_mcp.errors import Refusal, near_miss, quoted
+from norns_mcp.hub.contracts import ConnectorKind, Keys
+from norns_mcp.hub.threads import Threads
+from norns_mcp.hub.tools import Tool
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
+
+log = logging.getLogger(__name__)
+
+GROUP = "norns.plugins"
+LOAD_SECONDS = 5
+TOOL_NAME = re.compile(r"[a-z][a-z0-9_]{0,39}")
+RESERVED = ("norns", "stage")
+
+
+class PluginFault(Refusal):
+    """A hook raised something other than a refusal, or did not answer."""
+
+    def __init__(self, plugin: str, what: str) -> None:
+        super().__init__("unavailable", f"Plugin '{plugin}' {what}. A human can look with `norns plugins`.")
+
+
+@dataclass
+class Plugin:
+    name: str
+    entry: EntryPoint | None
+    load: Callable[[], object]
+    error: str | None = None
+    tried: bool = False
+    loaded: threading.Event = field(default_factory=threading.Event)
+    hooks: dict[str, pluggy.HookImpl] = field(default_factory=dict)
+    tools: dict[str, Tool] = field(default_factory=dict)
+    kinds: dict[str, ConnectorKind] = field(default_factory=dict)
+    keys: Keys = field(default_factory=Keys)
+
+    @property
+    def source(self) -> str:
+        dist = self.entry and self.entry.dist
+        return f"{dist.name} {dist.version}" if dist else "given in code"
+
+    @property
+    def has_rules(self) -> bool:
+        return any(hook in self.hooks for hook in hookspecs.RULES)
+
+
+def describe_error(error: BaseException) -> str:
+    return f"{type(error).__name__}: {' '.join(str(error)[:100_000].split())}".encode(
+        errors="replace"
+    ).decode()
+
+
+class Plugins:
+    def __init__(self, threads: Threads, given: Mapping[str, object], redact: Callable[[str], str]) -> None:
+        self._threads = threads
+        self._given = given
+        self._redact = redact
+        self._lock = threading.RLock()
+        self._registering = threading.Lock()
+        self._manager = pluggy.PluginManager("norns")
+        self._manager.add_hookspecs(hookspecs)
+        self.generation = 0
+        """Rises with each plugin that finishes loading."""
+
+    @cached_property
+    def found(self) -> dict[str, Plugin]:
+        from importlib.metadata import entry_points
+
+        found: dict[str, Plugin] = {}
+        # Our own come first, so that in a clash it is the newcomer that fails.
+        for entry in sorted(entry_points(group=GROUP), key=lambda each: (not _is_ours(each), each.name)):
+            if entry.name in found:
+                clash = f"{found[entry.name].source} already has a plugin named '{entry.name}'"
+                twin = found[f"{entry.name} ({entry.value})"] = Plugin(
+                    entry.name, entry, entry.load, clash, tried=True
+                )
+                twin.loaded.set()
+            else:
+                found[entry.name] = Plugin(entry.name, entry, entry.load)
+        return found | {name: Plugin(name, None, _constant(each)) for name, each in self._given.items()}
+
+    def load(self, names: Iterable[str] | None = None) -> list[Plugin]:
+        """Tries each plugin once. One that is slow to import is left behind, and joins when it is done."""
+        with self._lock:
+            chosen = (
+                list(self.found.values())
+                if names is None
+                else [self.found[n] for n in names if n in self.found]
+            )
+            for plugin in chosen:
+                if not plugin.tried:
+                    plugin.tried, plugin.error = True, f"it has not finished loading after {LOAD_SECONDS} s"
+                    self._threads.submit(lambda plugin=plugin: self._import(plugin))  # type: ignore[misc]
+                    plugin.loaded.wait(LOAD_SECONDS)
+            return chosen
+
+    def _import(self, plugin: Plugin) -> None:
+        try:
+            self._register(plugin, plugin.load())
+        except BaseException as error:
+            plugin.error = self.explain(error)
+            log.warning("Plugin %s failed to load: %s", plugin.name, plugin.error)
+        self.generation += 1
+        plugin.loaded.set()
+
+    def explain(self, error: BaseException) -> str:
+        # Cut after redacting, or half a secret could remain.
+        return self._redact(describe_error(error))[:500]
+
+    def _register(self, plugin: Plugin, module: object) -> None:
+        if not TOOL_NAME.fullmatch(plugin.name) or plugin.name in RESERVED:
+            raise ValueError(f"a plugin's name is made of a-z, 0-9 and _, and is not {' or '.join(RESERVED)}")
+        with self._registering:
+            self._manager.register(module, plugin.name)
+            callers = self._manager.get_hookcallers(module) or ()
+        hooks = {
+            each.name: impl for each in callers for impl in each.get_hookimpls() if impl.plugin is module
+        }
+        for name in hooks.keys() - vars(hookspecs).keys():
+            raise ValueError(f"there is no hook {name}.{near_miss(name, vars(hookspecs))}")
+        tools, kinds, keys = (
+            hooks[name].function() if name in hooks else None
+            for name in ("norns_tools", "norns_connector_kinds", "norns_keys")
+        )
+        with self._registering:
+            plugin.tools, plugin.kinds = self._named(plugin, tools or ()), self._kinds(kinds or ())  # type: ignore[arg-type]
+            plugin.hooks, plugin.keys, plugin.error = hooks, keys if isinstance(keys, Keys) else Keys(), None
+
+    def _named(self, plugin: Plugin, tools: Iterable[Tool]) -> dict[str, Tool]:
+        named: dict[str, Tool] = {}
+        for each in tools:
+            if not isinstance(each, Tool):
+                raise TypeError(f"norns_tools returned {quoted(each)}, which lacks @tool(effect=...)")
+            name = f"{plugin.name}_{each.name}"
+            if not TOOL_NAME.fullmatch(name) or name.startswith("stage_"):
+                raise ValueError(f"the tool name {quoted(name)} is not 1 to 40 of a-z, 0-9 and _")
+            if name in named or any(name in other.tools for other in self.found.values()):
+                raise ValueError(f"there is already a tool named {name}")
+            named[name] = each
+        return named
+
+    def _kinds(self, kinds: Iterable[ConnectorKind]) -> dict[str, ConnectorKind]:
+        named = {kind.name: kind for kind in kinds}
+        for other in self.found.values():
+            for name in named.keys() & other.kinds.keys():
+                raise ValueError(f"plugin '{other.name}' already has the connector kind '{name}'")
+        return named
+
+    def working(self) -> list[Plugin]:
+        return [plugin for plugin in self.load() if plugin.error is None]
+
+    def kind(self, name: str) -> tuple[str, ConnectorKind]:
+        """A connector kind, and the plugin that owns it."""
+        kinds = {
+            kind: (plugin.name, each) for plugin in self.working() for kind, each in plugin.kinds.items()
+        }
+        if name not in kinds:
+            hint = near_miss(name, kinds) or f" The kinds: {', '.join(kinds)}."
+            raise Refusal("not_found", f"No plugin has the connector kind {quoted(name)}.{hint}")
+        return kinds[name]
+
+    def implementing(self, hook: str) -> list[Plugin]:
+        return [plugin for plugin in self.found.values() if hook in plugin.hooks]
+
+    def call(self, plugin: Plugin, hook: str, seconds: float, /, **arguments: Any) -> Any:
+        implementation = plugin.hooks[hook]
+        return self.guard(
+            plugin.name,
+            hook,
+            seconds,
+            lambda: implementation.function(*map(arguments.get, implementation.argnames)),
+        )
+
+    def guard(self, plugin: str, what: str, seconds: float | None, function: Callable[[], Any]) -> Any:
+        """Runs a plugin's code under a time limit. Whatever goes wrong comes back as a refusal."""
+        future = self._threads.submit(function)
+        try:
+            return future.result(seconds)
+        except Refusal:
+            raise
+        except Exception as error:
+            if not future.done():
+                raise PluginFault(plugin, f"did not answer in {what} within {seconds:g} s") from None
+            log.exception("Plugin %s failed in %s", plugin, what)
+            raise PluginFault(plugin, f"failed in {what}: {self.explain(error)}") from None
+
+
+def _is_ours(entry: EntryPoint) -> bool:
+    return entry.value == f"norns_{entry.name}" and entry.name in _SHIPPED
+
+
+_SHIPPED = ("board", "card", "machine", "git", "github", "jira", "polarion", "upstream", "notify")
+
+
+def _constant(value: object) -> Callable[[], object]:
+    return lambda: value

@@ -1,0 +1,51 @@
+"""Whether a Control Room is up, and so what an agent should tell its user about a request."""
+
+from __future__ import annotations
+
+import shlex
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from norns_mcp.values import Json
+
+if TYPE_CHECKING:
+    from norns_mcp.hub.hub import Hub
+
+ANNOUNCE_SECONDS = 5
+_FILE = "control-room.url"
+
+
+def announce(hub: Hub, url: str | None) -> None:
+    """A Control Room calls this every few seconds, and with None when it stops."""
+    path = hub.home / _FILE
+    if url is None:
+        path.unlink(missing_ok=True)
+    elif control_room(hub) == url and path.exists():
+        path.touch()
+    else:
+        path.write_text(url, encoding="utf-8")
+
+
+def control_room(hub: Hub) -> str | None:
+    if hub.settings.public_url:
+        return hub.settings.public_url
+    with suppress(OSError):
+        if time.time() - (hub.home / _FILE).stat().st_mtime < 3 * ANNOUNCE_SECONDS:
+            return (hub.home / _FILE).read_text(encoding="utf-8")
+    return None
+
+
+def review_link(hub: Hub, request: str) -> str | None:
+    url = control_room(hub)
+    return url and f"{url}/requests/{request}"
+
+
+def tell_user(hub: Hub, result: Json) -> str:
+    request = result["request"]
+    if link := review_link(hub, request):
+        return f"{request} waits for you: {link}"
+    home = "" if hub.home == Path("~/.norns").expanduser() else f" --home {shlex.quote(str(hub.home))}"
+    direct = f"answer {request} TEXT" if result.get("status") == "waiting_answer" else f"approve {request}"
+    return f"{request} waits for you. In your own terminal: `norns inbox{home}` or `norns {direct}{home}`"

@@ -1,0 +1,90 @@
+"""A result as an agent gets it: compact JSON, without secrets, in pages of at most 10 KB."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import orjson
+
+from norns_mcp import engine
+from norns_mcp.errors import Refusal
+from norns_mcp.values import MAX_MESSAGE, MAX_RESULT, dumps, fit, offset
+
+if TYPE_CHECKING:
+    from norns_mcp.hub.authorize import Turn
+    from norns_mcp.hub.hub import Hub
+
+_PAGE = "page_"
+
+
+def _jsonable(value: Any) -> Any:
+    from pydantic_core import to_jsonable_python
+
+    return to_jsonable_python(value)
+
+
+def encode(hub: Hub, name: str, result: Any) -> bytes:
+    try:
+        encoded = orjson.dumps(result, default=_jsonable, option=orjson.OPT_NON_STR_KEYS)
+    except TypeError as error:
+        raise Refusal(
+            "unavailable", f"{name} returned something that is not JSON ({error}). Tell the user."
+        ) from None
+    if len(encoded) > MAX_MESSAGE:
+        raise Refusal(
+            "too_large",
+            f"{name} returned {len(encoded):,} bytes; the limit is {MAX_MESSAGE:,}. Ask for less.",
+        )
+    redactor = hub.connectors.redactor
+    return orjson.dumps(redactor.value(orjson.loads(encoded))) if redactor.knows_any else encoded
+
+
+def plain(hub: Hub, name: str, result: Any) -> Any:
+    """A plugin's value as redacted JSON values, fit to store."""
+    return orjson.loads(encode(hub, name, result))
+
+
+def render(turn: Turn, result: Any) -> str:
+    encoded = encode(turn.hub, turn.name, result)
+    if len(encoded) <= MAX_RESULT:
+        return encoded.decode()
+    # Kept, not computed again for each page: the tool may write, or answer differently next time.
+    text = encoded.decode()
+    return _page(turn.hub.write(engine.memory.keep_pages, _owner(turn), text), text, 0)
+
+
+def _owner(turn: Turn) -> str:
+    leased = turn.place is not None and turn.name != "stage_claim"
+    return f"{turn.name} {turn.at.lease.id if leased else turn.agent.holder}"
+
+
+def _page(handle: str, rest: str, start: int) -> str:
+    part = fit(rest, MAX_RESULT - 100)
+    more = {"cursor": f"{handle}.{start + len(part)}"} if len(part) < len(rest) else {}
+    return dumps({"json_part": part, **more})
+
+
+def is_page(cursor: object) -> bool:
+    return isinstance(cursor, str) and cursor.startswith(_PAGE) and cursor.isascii() and cursor.isprintable()
+
+
+def page(turn: Turn, cursor: str) -> str:
+    handle, _, position = cursor.partition(".")
+    start = offset(position)
+    return _page(handle, turn.hub.read(engine.memory.read_page, _owner(turn), handle, start), start)
+
+
+def refusal_json(hub: Hub, refusal: Refusal) -> dict[str, Any]:
+    redactor = hub.connectors.redactor
+    message = redactor.text(str(refusal.message)).replace("\0", "").encode(errors="replace").decode()
+    short = {"error": refusal.code, "message": fit(message, MAX_RESULT // 2)}
+    try:
+        details = encode(hub, "The refusal", refusal.details)
+    except Refusal:
+        return short
+    return {**orjson.loads(details), **short} if len(details) < MAX_RESULT // 2 - 100 else short
+
+
+def refusal_text(hub: Hub, refusal: Refusal) -> str:
+    found = refusal_json(hub, refusal)
+    return dumps({"error": found["error"], "message": found["message"], **found})

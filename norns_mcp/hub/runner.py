@@ -1,0 +1,124 @@
+"""Takes due jobs and runs them. Every process has one; whichever is alive does the work."""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+from collections.abc import Sequence
+from concurrent.futures import Future, wait
+from typing import TYPE_CHECKING
+
+from norns_mcp import engine
+from norns_mcp.errors import Refusal
+
+if TYPE_CHECKING:
+    from norns_mcp.hub.hub import Hub
+    from norns_mcp.store.database import Row
+
+log = logging.getLogger(__name__)
+
+AT_ONCE = {"checks": 2, "write": 4, "auto": 4, "event": 4, "timer": 2, "schedule": 1}
+KINDS = tuple(AT_ONCE)
+TICK_SECONDS = 0.5
+KEEP_SECONDS = 2.0
+MAX_PAUSE = 3600
+CLOSE_SECONDS = 10
+
+
+class Runner:
+    def __init__(self, hub: Hub) -> None:
+        self._hub = hub
+        self._running: dict[Future[None], Row] = {}
+        self._lock = threading.RLock()
+        self._wake = threading.Event()
+        self._loop: Future[None] | None = None
+        self._kept_at = self._flushed_at = 0.0
+        self.kick = self._wake.set
+        self.added = False
+        """Whether this process has added a job, which a short-lived one should then see to."""
+
+    def on_added(self) -> None:
+        self.added = True
+        self.kick()
+
+    def start(self) -> None:
+        """For a server: keeps running jobs, renewing leases and storing the call log."""
+        self._loop = self._loop or self._hub.threads.submit(self._serve)
+
+    def _serve(self) -> None:
+        hub = self._hub
+        while not hub.stopping.is_set():
+            self._wake.clear()
+            try:
+                hub.ready()
+                self._step(KINDS, None)
+                hub.keeper.tick()
+                if time.monotonic() - self._flushed_at > 1:
+                    self._flushed_at = time.monotonic()
+                    hub.calls.flush()
+            except Exception as error:
+                log.error("Background work is held up: %s", error, exc_info=not isinstance(error, Refusal))
+                hub.stopping.wait(2 if hub.is_ready else 30)
+            self._wake.wait(TICK_SECONDS)
+
+    def drain(self, card_id: int | None = None, only: Sequence[str] = KINDS) -> None:
+        """Runs the jobs that are due, of one card or of all, until none is left."""
+        self._hub.ready()
+        while not self._hub.stopping.is_set():
+            self._step(only, card_id)
+            with self._lock:
+                mine = [
+                    f
+                    for f, job in self._running.items()
+                    if job.kind in only and card_id in (None, job.card_id)
+                ]
+            if not mine:
+                return
+            wait(mine, KEEP_SECONDS, "FIRST_COMPLETED")
+
+    def _step(self, only: Sequence[str], card_id: int | None) -> None:
+        hub = self._hub
+        with self._lock:
+            self._running = {future: job for future, job in self._running.items() if not future.done()}
+            if self._running and time.monotonic() - self._kept_at > KEEP_SECONDS:
+                self._kept_at = time.monotonic()
+                hub.store.write(engine.jobs.keep, list(self._running.values()))
+            while not hub.stopping.is_set():
+                busy = [job.kind for job in self._running.values()]
+                skip = [kind for kind in KINDS if kind not in only or busy.count(kind) >= AT_ONCE[kind]]
+                # Reading first spares an idle process the write lock.
+                job = hub.read(engine.jobs.due, skip, card_id) and hub.store.write(
+                    engine.jobs.take, skip, card_id
+                )
+                if not job:
+                    return
+                future = hub.threads.submit(lambda job=job: self._run(job))  # type: ignore[misc]
+                self._running[future] = job
+                future.add_done_callback(lambda _: self.kick())
+
+    def _run(self, job: Row) -> None:
+        from norns_mcp.hub.background import HANDLERS
+
+        hub = self._hub
+        try:
+            HANDLERS[job.kind](hub, job)
+        except Exception as error:
+            asked = error.details.get("retry_after") if isinstance(error, Refusal) else None
+            pause = min(2 ** min(job.attempts, 12), MAX_PAUSE) if asked is None else asked
+            if asked is None:
+                log.warning(
+                    "Job %s failed; next try in %g s: %s",
+                    job.key,
+                    pause,
+                    error,
+                    exc_info=not isinstance(error, Refusal),
+                )
+            hub.store.write(engine.jobs.postpone, job, pause)
+        else:
+            hub.store.write(engine.jobs.finish, job)
+
+    def close(self) -> None:
+        """Gives the jobs in hand a moment to finish or to hand themselves back."""
+        self.kick()
+        wait([*self._running, *([self._loop] if self._loop else [])], CLOSE_SECONDS)

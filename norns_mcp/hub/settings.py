@@ -1,0 +1,56 @@
+"""`hub.toml`."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from norns_mcp.errors import Refusal, explain, near_miss, quoted
+from norns_mcp.files import parse_toml, read_text
+
+
+def _address(url: str) -> str:
+    from urllib.parse import urlsplit
+
+    parts = urlsplit(url.strip())
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("an address starts with http:// or https:// and names a host")
+    return url.strip().rstrip("/")
+
+
+Address = Annotated[str, AfterValidator(_address)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(strict=True, frozen=True, defer_build=True)
+
+    public_url: Address | None = Field(
+        None, description="Where others reach this hub. Also `NORNS_PUBLIC_URL`."
+    )
+    check_runner: list[str] = Field([], description="An argv prefix under which checks and `setup` run.")
+    rate_limit: int = Field(1000, ge=1, description="HTTP requests a second for each token.")
+    plantuml_server: Address | None = Field(None, description="Draws the PlantUML blocks in handoffs.")
+    kroki_server: Address | None = Field(None, description="The same, through Kroki.")
+    profile: str | None = Field(None, description="The `norns work` profile for stages that name none.")
+    profiles: dict[str, dict[str, Any]] = Field({}, description="Profiles to add or to change.")
+    models: dict[str, dict[str, Any]] = Field({}, description="Logical model names to add or to change.")
+    plugins: dict[str, dict[str, Any]] = Field({}, description="A table for each plugin that wants one.")
+
+    @property
+    def exposed(self) -> bool:
+        """Whether the hub serves other hosts, so that agents' code must not run as the hub's user."""
+        return self.public_url is not None
+
+
+def load(home: Path, **overrides: Any) -> Settings:
+    path = home / "hub.toml"
+    values = parse_toml(read_text(path), str(path)) if path.exists() else {}
+    for key in values.keys() - Settings.model_fields.keys():
+        raise Refusal("invalid", f"{path}: unknown key {quoted(key)}.{near_miss(key, Settings.model_fields)}")
+    if url := os.environ.get("NORNS_PUBLIC_URL"):
+        values["public_url"] = url
+    try:
+        return Settings.model_validate(values | overrides)
+    except ValidationError as error:
+        raise Refusal("invalid", f"{path}: {explain(error)}.") from None

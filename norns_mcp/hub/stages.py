@@ -1,0 +1,117 @@
+"""Claiming and submitting, with the plugins' hooks around the engine's transactions."""
+
+from __future__ import annotations
+
+import time
+from typing import TYPE_CHECKING, Any
+
+from norns_mcp import engine
+from norns_mcp.errors import Refusal
+from norns_mcp.hub import presence, rules
+from norns_mcp.hub.contracts import Handoff
+from norns_mcp.hub.plugins import PluginFault
+from norns_mcp.values import MAX_RESULT, Json, dumps, fill, fit, offset, size
+
+if TYPE_CHECKING:
+    from norns_mcp.engine.claims import Claim, Wanted
+    from norns_mcp.engine.leases import Place
+    from norns_mcp.hub.authorize import Turn
+    from norns_mcp.hub.hub import Hub
+
+
+def claim(turn: Turn, wanted: Wanted) -> Json:
+    hub = turn.hub
+    taken = hub.write(engine.claims.claim, turn.agent, wanted)
+    if isinstance(taken, str):
+        return {"lease": None, "reason": taken}
+    place = turn.place = taken.place
+    hub.keeper.adopt(turn.agent, place)
+    try:
+        text = prepare(turn, taken)
+    except Refusal as refusal:
+        if refusal.code == "lease_lost":
+            raise
+        parked = hub.write(engine.leases.escalate, place, "plugin", refusal.message)
+        reason = f"{place.card.key} is escalated at '{place.visit.stage}': {refusal.message}"
+        return {
+            "lease": None,
+            "reason": reason,
+            "request": parked["request"],
+            "tell_user": presence.tell_user(hub, parked),
+        }
+    head = {
+        "lease": taken.lease,
+        "card": place.card.key,
+        "stage": place.visit.stage,
+        "workspace": place.lease.workspace,
+    }
+    return brief_page(turn, text, head | (_for_worker(place) if turn.agent.worker else {}), None)
+
+
+def prepare(turn: Turn, taken: Claim) -> str:
+    """Has the plugins prepare the workspace and add to the brief. Returns the whole brief."""
+    hub, place = turn.hub, taken.place
+    workspace = place.lease.workspace = rules.workspace(hub, turn.agent, place)
+    added = rules.brief_additions(hub, turn.agent, place)
+    text = "\n\n".join([taken.brief, *added])
+    if workspace or added:
+        hub.write(engine.leases.amend, place, text, workspace)
+    return text
+
+
+def _for_worker(place: Place) -> Json:
+    return {
+        "run": place.lease.id,
+        "board": place.row.name,
+        "title": place.card.title[:200],
+        "profile": place.stage.profile or place.board.profile,
+        "read_only": place.stage.edits == [],
+        "failures": place.visit.failures,
+        "lease_seconds": place.stage.lease_seconds,
+    }
+
+
+def brief_page(turn: Turn, text: str, head: Json, cursor: str | None) -> Json:
+    """The cursor counts the brief's characters, and then goes on to count tools."""
+    start, room = offset(cursor), MAX_RESULT - size(head) - 60
+    part = fit(text[start:], max(room, 1000))
+    end = start + len(part)
+    granted = turn.hub.catalogue.granted(turn.at.stage.allowlist)
+    offered = [entry for entry in granted.values() if entry.offered_to(turn.agent)]
+    tools: list[Json] = []
+    if end >= len(text):
+        room -= size(part)
+        tools = fill((entry.tool.describe(entry.name) for entry in offered[end - len(text) :]), room)
+        if (part or head) and size(tools) > room:
+            tools = []
+    end += len(tools)
+    more = {"cursor": str(end)} if end < len(text) + len(offered) else {}
+    return {**head, "brief": part, "tools": tools, **more}
+
+
+def submit(turn: Turn, summary: str, data: Any, recommendation: str | None) -> Json:
+    hub, place = turn.hub, turn.at
+    authored = engine.handoffs.validate(place.stage, summary, data, recommendation)
+    try:
+        observed, has_checks = rules.observe(
+            hub, turn.agent, place, Handoff(place.visit.stage, **authored, lane=place.visit.lane)
+        )
+    except PluginFault as fault:
+        note = summary if data is None else f"{summary}\n\nData: {dumps(data)}"
+        return hub.write(engine.leases.escalate, place, "plugin", fault.message, note)
+    result = hub.write(engine.handoffs.submit, place, authored, observed, has_checks)
+    hub.keeper.forget(place)
+    return result
+
+
+def await_writes(hub: Hub, place: Place, deadline: float) -> list[Json]:
+    def settled() -> bool:
+        pending = [
+            each
+            for each in hub.read(engine.effects.of_visit, place.visit.id)
+            if each.status in engine.handoffs.UNSETTLED
+        ]
+        return not pending or pending[0].status == "unknown"
+
+    hub.changes.until(settled, deadline - time.monotonic())
+    return [engine.effects.as_json(each) for each in hub.read(engine.effects.of_visit, place.visit.id)]

@@ -1,0 +1,79 @@
+"""Brings events to the plugins that want them: one job for each, added in the event's own transaction."""
+
+from __future__ import annotations
+
+import logging
+from typing import TYPE_CHECKING
+
+from norns_mcp import engine
+from norns_mcp.engine.actors import NORNS
+from norns_mcp.errors import Refusal
+from norns_mcp.hub.context import Context
+from norns_mcp.hub.contracts import Event
+
+if TYPE_CHECKING:
+    from norns_mcp.hub.hub import Hub
+    from norns_mcp.store.database import Row, Tx
+
+log = logging.getLogger(__name__)
+
+MAX_TRIES = 16
+SECONDS = 60
+_GAVE_UP = "event_dropped"
+
+
+class Subscriptions:
+    def __init__(self, hub: Hub) -> None:
+        self._hub = hub
+        self._state: object = None
+        self._wanted: dict[str, frozenset[str] | None] = {}
+
+    def refresh(self) -> None:
+        hub = self._hub
+        if self._state == (state := (hub.plugins.generation, hub.connectors.stamp)):
+            return
+        self._state = state
+        wanted: dict[str, frozenset[str] | None] = {}
+        for plugin in hub.plugins.implementing("norns_event"):
+            wanted[plugin.name] = None
+            if "norns_events" in plugin.hooks:
+                try:
+                    kinds = hub.plugins.call(plugin, "norns_events", 5, context=Context(hub, plugin.name))
+                    wanted[plugin.name] = frozenset(kinds or ())
+                except Refusal as refusal:
+                    log.warning("Plugin %s gets every event: %s", plugin.name, refusal)
+        self._wanted = wanted
+
+    def on_event(self, tx: Tx, event: Row) -> None:
+        for plugin, kinds in self._wanted.items():
+            if (kinds is None or event.kind in kinds) and event.kind != _GAVE_UP:
+                engine.jobs.add(
+                    tx,
+                    "event",
+                    f"{plugin}:{event.id}",
+                    {"plugin": plugin, "stream": event.stream, "seq": event.seq},
+                )
+
+
+def deliver(hub: Hub, job: Row) -> None:
+    name, stream = job.payload["plugin"], job.payload["stream"]
+    found = hub.read(engine.events.page, stream, job.payload["seq"] - 1, 1)[0]
+    card = stream if engine.events.is_card_stream(stream) else None
+    event = Event(found["kind"], found["at"], found["actor"], card, found["data"], f"{stream}/{found['seq']}")
+    try:
+        plugin = next((each for each in hub.plugins.implementing("norns_event") if each.name == name), None)
+        if plugin is None:
+            raise Refusal("unavailable", f"Plugin '{name}' is not loaded.")
+        hub.plugins.call(plugin, "norns_event", SECONDS, context=Context(hub, name), event=event)
+    except Refusal as refusal:
+        if job.attempts < MAX_TRIES:
+            raise
+        hub.write(
+            engine.events.log,
+            engine.events.HUB,
+            _GAVE_UP,
+            NORNS,
+            plugin=name,
+            event=event.id,
+            why=refusal.message,
+        )

@@ -1,0 +1,52 @@
+"""Reusable daemon threads. Unlike an executor's, one that hangs neither uses up a slot nor delays exit."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+IDLE_SECONDS = 60
+
+
+class Threads:
+    def __init__(self) -> None:
+        self._work: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = SimpleQueue()
+        self._idle = threading.Semaphore(0)
+
+    def submit(self, function: Callable[[], T]) -> Future[T]:
+        future: Future[T] = Future()
+        future.set_running_or_notify_cancel()
+        self._work.put((future, function))
+        if not self._idle.acquire(blocking=False):
+            threading.Thread(target=self._serve, name="norns", daemon=True).start()
+        return future
+
+    def _serve(self) -> None:
+        while True:
+            try:
+                work = self._work.get(timeout=IDLE_SECONDS)
+            except Empty:
+                if self._idle.acquire(blocking=False):
+                    return
+                continue
+            if work is None:
+                return
+            self._run(*work)
+            del work
+
+    def _run(self, future: Future[Any], function: Callable[[], Any]) -> None:
+        try:
+            result = function()
+        except BaseException as error:
+            self._idle.release()
+            # A plugin's sys.exit() must not end whoever waits for it.
+            future.set_exception(error if isinstance(error, Exception) else RuntimeError(repr(error)))
+        else:
+            self._idle.release()
+            future.set_result(result)
+
+    def close(self) -> None:
+        while self._idle.acquire(blocking=False):
+            self._work.put(None)

@@ -1,0 +1,206 @@
+"""A tool is one typed function: its schema and its argument checks come from the signature."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, Literal, get_args, get_type_hints
+
+import orjson
+
+from norns_mcp.errors import Refusal, explain, near_miss, quoted
+from norns_mcp.values import Json, check_value
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+    from norns_mcp.hub.call import Call
+
+Effect = Literal["read", "write", "remote"]
+
+_SENT_AS_TEXT = {"object", "array", "integer", "number", "boolean"}
+
+
+@dataclass(eq=False)
+class Tool:
+    """Made by `@tool`. Build one directly, with `schema`, for a function that takes `**arguments`."""
+
+    function: Callable[..., Any]
+    name: str
+    description: str
+    effect: Effect
+    connector: str | None = None
+    resolve: Callable[[Call, Json], Json] | None = None
+    reconcile: Callable[[Call, Json], Any] | None = None
+    lobby: bool = False
+    inline: bool = False
+    timeout: float = 120
+    schema: Json | None = None
+
+    def __post_init__(self) -> None:
+        if self.effect not in get_args(Effect):
+            raise TypeError(f"{self.name}: effect must be 'read', 'write' or 'remote'")
+        if self.effect == "remote" and (self.lobby or self.inline):
+            raise TypeError(f"{self.name}: a remote write can be neither a lobby tool nor inline")
+
+    def __call__(self, call: Any, /, **arguments: Any) -> Any:
+        if inspect.iscoroutinefunction(self.function):
+            import anyio
+
+            # A loop of its own, so that a coroutine that blocks holds up nobody else.
+            return anyio.run(lambda: self.function(call, **arguments))
+        return self.function(call, **arguments)
+
+    @cached_property
+    def _model(self) -> type[BaseModel]:
+        from pydantic import ConfigDict, Field, create_model
+
+        parameters = list(inspect.signature(self.function).parameters.values())[1:]
+        # Without the first parameter's annotation, which may be imported only for type checkers.
+        written = {each.name: each.annotation for each in parameters if each.annotation is not each.empty}
+        scope = getattr(inspect.unwrap(self.function), "__globals__", {})
+        hints = get_type_hints(SimpleNamespace(__annotations__=written), scope, include_extras=True)
+        # Aliases let an argument be called `json`, `copy` or `schema`, which BaseModel has taken.
+        fields: dict[str, Any] = {
+            f"arg_{each.name}": (
+                hints.get(each.name, Any),
+                Field(... if each.default is each.empty else each.default, alias=each.name),
+            )
+            for each in parameters
+        }
+        return create_model(self.name, __config__=ConfigDict(strict=True, extra="forbid"), **fields)
+
+    @cached_property
+    def input_schema(self) -> Json:
+        """Flat, as every client accepts it: no references, unions or nulls."""
+        if self.schema is not None:
+            return {"type": "object", "properties": {}, **self.schema}
+        schema = self._model.model_json_schema()
+        flat = flatten(schema, schema.get("$defs", {}))
+        flat.pop("additionalProperties", None)
+        return flat
+
+    def describe(self, name: str) -> Json:
+        """The short form that an agent reads in a claim."""
+        return {"name": name, "description": self.description, "args": _brief_arguments(self.input_schema)}
+
+    def parse(self, arguments: Json) -> Json:
+        """Checks what an agent sent. Returns it as JSON values, without the nulls that mean "omitted"."""
+        properties = self.input_schema["properties"]
+        given = {}
+        for name, value in arguments.items():
+            if name not in properties and self.schema is None:
+                hint = (
+                    near_miss(name, properties) or f" The arguments are: {', '.join(properties) or 'none'}."
+                )
+                raise Refusal("invalid", f"Unknown argument {quoted(name)}.{hint}")
+            if isinstance(value, str) and _type_of(properties.get(name)) in _SENT_AS_TEXT:
+                with suppress(orjson.JSONDecodeError):
+                    value = orjson.loads(value)
+            if value is not None or self.schema is not None:
+                given[name] = value
+        check_value(given, "the arguments")
+        return given
+
+    def bind(self, arguments: Json) -> Json:
+        """Turns parsed arguments into the function's keyword arguments."""
+        if self.schema is not None:
+            return arguments
+        from pydantic import ValidationError
+
+        try:
+            model = self._model.__pydantic_validator__.validate_json(orjson.dumps(arguments))
+        except ValidationError as error:
+            raise Refusal("invalid", f"{explain(error)}. Correct it and call again.") from None
+        return {name[4:]: value for name, value in vars(model).items()}
+
+
+def tool(
+    *,
+    effect: Effect,
+    name: str | None = None,
+    connector: str | None = None,
+    resolve: Callable[[Call, Json], Json] | None = None,
+    reconcile: Callable[[Call, Json], Any] | None = None,
+    lobby: bool = False,
+    inline: bool = False,
+    timeout: float = 120,
+) -> Callable[[Callable[..., Any]], Tool]:
+    """Makes a tool of a function, sync or async, whose first parameter is the `Call`.
+
+    effect: "read", "write" (to Norns or its workspace) or "remote" (to an outside system).
+    connector: the kind that `call.connector()` returns.
+    resolve: for a remote write, fills in the defaults when it is held, so that the human sees exactly what
+        will be sent. It takes and returns the function's arguments, and may read but not write.
+    reconcile: looks for a remote write whose outcome was lost. Returns its result, or None if it cannot
+        find it. A `Refusal` from the tool itself means that nothing was written, unless its code is
+        `outcome_unknown`; any other exception leaves the outcome unknown.
+    lobby: the tool needs no lease and no grant.
+    inline: the tool only calls Norns and never blocks, so it may run without a thread of its own.
+    timeout: seconds after which the agent is told that the tool gave no answer.
+    """
+
+    def make(function: Callable[..., Any]) -> Tool:
+        description = " ".join((function.__doc__ or "").split())
+        called = name or function.__name__
+        return Tool(
+            function, called, description, effect, connector, resolve, reconcile, lobby, inline, timeout
+        )
+
+    return make
+
+
+def _type_of(schema: object) -> str:
+    kind = schema.get("type") if isinstance(schema, dict) else None
+    return kind if isinstance(kind, str) else "any"
+
+
+def flatten(schema: Json, definitions: Json, inside: tuple[str, ...] = ()) -> Json:
+    flat = {key: value for key, value in schema.items() if key not in ("title", "$defs", "$ref", "anyOf")}
+    if reference := schema.get("$ref"):
+        if reference in inside:
+            return {"type": "object"}
+        target = definitions[reference.rpartition("/")[2]]
+        return flatten({**target, **flat}, definitions, (*inside, reference))
+    if options := [option for option in schema.get("anyOf", ()) if option.get("type") != "null"]:
+        return flatten({**options[0], **flat}, definitions, inside)
+    if flat.get("default") is None or flat["default"] in ("", [], {}):
+        flat.pop("default", None)
+    if flat.get("additionalProperties") is True:
+        del flat["additionalProperties"]
+    if "properties" in flat:
+        flat["properties"] = {
+            key: flatten(each, definitions, inside) for key, each in flat["properties"].items()
+        }
+    for key in ("items", "additionalProperties"):
+        if isinstance(flat.get(key), dict):
+            flat[key] = flatten(flat[key], definitions, inside)
+    return flat
+
+
+def _brief_arguments(schema: Json) -> Json:
+    required = schema.get("required", ())
+    return {
+        name if name in required else f"{name}?": _brief_type(each)
+        for name, each in schema.get("properties", {}).items()
+    }
+
+
+def _brief_type(schema: Any) -> Any:
+    kind = _type_of(schema)
+    if kind == "any":
+        return schema or kind
+    if kind == "object" and schema.get("properties"):
+        return _brief_arguments(schema)
+    if kind == "array":
+        item = _brief_type(schema.get("items", {}))
+        if not isinstance(item, str):
+            return [item]
+        kind = f"[{item}]"
+    elif "enum" in schema:
+        kind = "|".join(map(str, schema["enum"]))
+    return f"{kind}: {schema['description']}" if "description" in schema else kind

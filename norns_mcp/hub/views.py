@@ -1,0 +1,56 @@
+"""The engine's rows as the plain values that plugins see."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from norns_mcp import engine
+from norns_mcp.errors import Refusal
+from norns_mcp.hub.contracts import Card, Handoff
+
+if TYPE_CHECKING:
+    from norns_mcp.engine.leases import Place
+    from norns_mcp.store.database import Row, Tx
+
+
+def card(row: Row) -> Card:
+    return Card(row.key, row.title, row.version, row.status, row.repo, row.external_id)
+
+
+def find_card(tx: Tx, key: str) -> Card | None:
+    try:
+        return card(engine.catalog.find(tx, key))
+    except Refusal:
+        return None
+
+
+def handoff(tx: Tx, visit: Row) -> Handoff | None:
+    shown = engine.history.handoff(tx, visit)
+    if shown is None:
+        return None
+    fields = {key: shown[key] for key in ("stage", "summary", "data", "recommendation", "observed")}
+    return Handoff(**fields, lane=visit.lane, outcome=visit.outcome, current=not visit.superseded)
+
+
+def _handoffs(tx: Tx, visits: list[Row]) -> list[Handoff]:
+    return [found for visit in visits if (found := handoff(tx, visit))]
+
+
+def handoffs(tx: Tx, key: str) -> list[Handoff]:
+    return _handoffs(tx, engine.history.visits(tx, engine.catalog.find(tx, key)))
+
+
+def previous(tx: Tx, place: Place) -> list[Handoff]:
+    return _handoffs(tx, engine.tracks.arrivals(engine.history.visits(tx, place.card), place.visit.stage))
+
+
+def sent_back(tx: Tx, place: Place) -> Handoff | None:
+    sources = [visit for visit in engine.history.visits(tx, place.card) if visit.id == place.visit.back_from]
+    return handoff(tx, sources[0]) if sources else None
+
+
+def last_rejected(tx: Tx, place: Place) -> Handoff | None:
+    """The handoff that a human or an agent last rejected before this visit."""
+    earlier = [visit for visit in engine.history.visits(tx, place.card) if visit.id < place.visit.id]
+    rejected = [visit for visit in earlier if visit.outcome == "rejected"]
+    return handoff(tx, rejected[-1]) if rejected else None

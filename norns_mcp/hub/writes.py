@@ -1,0 +1,144 @@
+"""Remote writes: holding them, sending each once, and finding out what became of one that was cut off."""
+
+from __future__ import annotations
+
+import logging
+from typing import TYPE_CHECKING, Any
+
+from norns_mcp import engine
+from norns_mcp.engine.actors import Agent
+from norns_mcp.errors import Refusal
+from norns_mcp.hub import presence, results
+from norns_mcp.hub.call import Call
+from norns_mcp.hub.contracts import Write
+from norns_mcp.hub.plugins import PluginFault
+from norns_mcp.values import Json
+
+if TYPE_CHECKING:
+    from norns_mcp.hub.authorize import Turn
+    from norns_mcp.hub.catalogue import Entry
+    from norns_mcp.hub.hub import Hub
+    from norns_mcp.store.database import Row
+
+log = logging.getLogger(__name__)
+
+
+class Pending(dict[str, Any]):
+    """The answer about a write that has no result yet."""
+
+
+def request(turn: Turn, entry: Entry, call: Call, args: Json) -> Any:
+    """An agent's call of a remote tool: journals it, and answers with its state."""
+    hub, tool = turn.hub, entry.tool
+    connector = call.connector().name if entry.kind else None
+    if tool.schema is None:
+        # So that the human sees the defaults, and spelling one out is not a different write.
+        args = {key: value for key, value in _as_json(tool.bind(args)).items() if value is not None}
+    if tool.resolve:
+        args = tool.parse(_as_json(tool.resolve(call, args)))
+        tool.bind(args)
+    effect = hub.write(engine.effects.journal, turn.at, entry.name, connector, args)
+    if effect.status in ("approved", "sending"):
+        await_sent(hub, effect.card_id, effect.visit_id, tool.timeout)
+        effect = hub.read(engine.effects.get, effect.id)
+    return _answer(hub, effect)
+
+
+def _as_json(value: Any) -> Json:
+    from pydantic_core import to_jsonable_python
+
+    plain: Json = to_jsonable_python(value)
+    return plain
+
+
+def await_sent(hub: Hub, card_id: int, visit_id: int, seconds: float) -> None:
+    """Sends a visit's approved writes, or waits for the process that is sending them."""
+
+    def sent() -> bool:
+        hub.jobs.drain(card_id, only=("write",))
+        effects = hub.read(engine.effects.of_visit, visit_id)
+        pending = [each for each in effects if each.status in engine.handoffs.UNSETTLED]
+        return not pending or pending[0].status in ("held", "unknown")
+
+    hub.changes.until(sent, seconds)
+
+
+def _answer(hub: Hub, effect: Row) -> Any:
+    state = engine.effects.as_json(effect)
+    match effect.status:
+        case "done":
+            return effect.result["result"]
+        case "failed":
+            raise Refusal.from_json(effect.result)
+        case "dropped":
+            raise Refusal(
+                "not_allowed", f"A human refused this write. {state['comment']}".strip(), status="dropped"
+            )
+        case "unknown":
+            message = (
+                "Norns cannot tell whether this write went through, and has asked a human. Call stage_wait."
+            )
+            raise Refusal("outcome_unknown", message, request=state["request"])
+        case "held":
+            return Pending(status="held", request=state["request"], tell_user=presence.tell_user(hub, state))
+    return Pending(state)
+
+
+def send(hub: Hub, job: Row) -> None:
+    if (begun := hub.write(engine.effects.begin, job)) is None:
+        return
+    effect, place, first_try = begun
+    entry = hub.catalogue.entries.get(effect.tool)
+    if entry is None:
+        gone = Refusal("unavailable", f"{effect.tool} is no longer installed, so nothing was sent.")
+        outcome: tuple[str, Json | None] = ("failed", gone.as_json()) if first_try else ("unknown", None)
+    else:
+        write = Write(effect.key, effect.sent_at)
+        call = Call(
+            hub,
+            entry.plugin,
+            Agent(place.lease.agent),
+            place,
+            kind=entry.kind,
+            connector=effect.connector,
+            write=write,
+        )
+        outcome = (first_try and _try(hub, entry, call, effect)) or _look_for(hub, entry, call, effect)
+    hub.write(engine.effects.settle, job, effect, *outcome)
+
+
+def _done(hub: Hub, name: str, result: Any) -> tuple[str, Json]:
+    try:
+        return "done", {"result": results.plain(hub, name, result)}
+    except Refusal as refusal:
+        return "done", {"result": {"status": "sent", "note": refusal.message}}
+
+
+def _try(hub: Hub, entry: Entry, call: Call, effect: Row) -> tuple[str, Json] | None:
+    tool = entry.tool
+    try:
+        result = hub.plugins.guard(
+            entry.plugin, entry.name, tool.timeout, lambda: tool(call, **tool.bind(effect.args))
+        )
+    except Refusal as refusal:
+        if refusal.code == "outcome_unknown" or isinstance(refusal, PluginFault):
+            return None
+        return "failed", results.refusal_json(hub, refusal)
+    return _done(hub, entry.name, result)
+
+
+def _look_for(hub: Hub, entry: Entry, call: Call, effect: Row) -> tuple[str, Json | None]:
+    """Not finding it proves nothing: the first try may still be on its way. So only a human resends."""
+    if reconcile := entry.tool.reconcile:
+        try:
+            found = hub.plugins.guard(
+                entry.plugin, "reconcile", entry.tool.timeout, lambda: reconcile(call, effect.args)
+            )
+        except Refusal as refusal:
+            log.warning(
+                "Could not look for %s: %s", entry.name, results.refusal_json(hub, refusal)["message"]
+            )
+        else:
+            if found is not None:
+                return _done(hub, entry.name, found)
+    return "unknown", None

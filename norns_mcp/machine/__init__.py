@@ -1,0 +1,1 @@
+"""Board definitions, their validation and their routing rules. Pure: no I/O."""

@@ -1,0 +1,66 @@
+"""What a stage with no agent makes of its inputs."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from norns_mcp.errors import Refusal
+from norns_mcp.machine.definition import Stage
+from norns_mcp.machine.routing import MISSING, lookup
+from norns_mcp.values import Json, dumps
+
+_REFERENCE = re.compile(r"\$\{([^{}]+)\}")
+
+
+def references(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield from _REFERENCE.findall(value)
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from references(item)
+
+
+def source_of(path: str, inputs: list[str]) -> str | None:
+    """The input that a path starts with. Stage names may themselves hold dots."""
+    return max((name for name in inputs if f"{path}.".startswith(f"{name}.")), key=len, default=None)
+
+
+def take(path: str, inputs: Json) -> Any:
+    source = source_of(path, list(inputs))
+    value = MISSING if source is None else lookup(inputs[source], path[len(source) + 1 :])
+    if value is MISSING:
+        raise Refusal("invalid", f"The stage's inputs hold nothing at '{path}'.")
+    return value
+
+
+def fill(value: Any, inputs: Json) -> Any:
+    """Replaces each `${path}`. One that is the whole string keeps its type."""
+    if isinstance(value, dict):
+        return {key: fill(item, inputs) for key, item in value.items()}
+    if isinstance(value, list):
+        return [fill(item, inputs) for item in value]
+    if not isinstance(value, str):
+        return value
+    if whole := _REFERENCE.fullmatch(value):
+        return take(whole[1], inputs)
+    return _REFERENCE.sub(lambda found: _as_text(take(found[1], inputs)), value)
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else dumps(value)
+
+
+def handoff(stage: Stage, inputs: Json) -> Json:
+    """The handoff of a stage that picks or collects; any other passes on the one that led to it."""
+    if stage.collect:
+        return {"summary": f"Collected {', '.join(inputs)}.", "data": inputs}
+    if stage.pick and stage.pick not in inputs:
+        value = take(stage.pick, inputs)
+        data = value if isinstance(value, dict | list) else {"value": value}
+        return {"summary": f"Picked {stage.pick}.", "data": data}
+    source = inputs[stage.pick] if stage.pick else inputs.get("previous")
+    if isinstance(source, dict) and "summary" in source:
+        return {"summary": source["summary"], "data": source["data"]}
+    if stage.pick:
+        return {"summary": f"Picked {stage.pick}.", "data": source}
+    return {"summary": f"Passed through {stage.name}.", "data": None}

@@ -1,0 +1,71 @@
+"""A board definition as TOML text."""
+
+from collections.abc import MutableMapping
+from difflib import unified_diff
+from typing import Any
+
+import tomlkit
+from tomlkit.items import Item
+
+from norns_mcp.values import Json, canonical
+
+_TABLE_LISTS = ("schedule", "stage", "route")
+
+
+def render(definition: Json, earlier: str = "") -> str:
+    """The definition as TOML, keeping the comments and layout of an `earlier` text where they still fit."""
+    document = tomlkit.parse(earlier)
+    _update(document, definition)
+    text = tomlkit.dumps(document)
+    if earlier and canonical(tomlkit.parse(text).unwrap()) != canonical(definition):
+        # Not every layout can be edited in place, and the definition matters more than the comments.
+        return render(definition)
+    return text
+
+
+def diff(old: Json | None, new: Json) -> str:
+    before, after = (render(each).splitlines() if each else [] for each in (old, new))
+    return "\n".join(unified_diff(before, after, "current", "proposed", n=6, lineterm=""))
+
+
+def _update(table: MutableMapping[str, Any], values: Json) -> None:
+    for key in [key for key in table if key not in values]:
+        del table[key]
+    for key in sorted(values, key=lambda key: (key in _TABLE_LISTS, key != "name")):
+        old, new = table.get(key), values[key]
+        if old is not None and canonical(old.unwrap() if isinstance(old, Item) else old) == canonical(new):
+            continue
+        if (
+            key in _TABLE_LISTS
+            and new
+            and isinstance(new, list)
+            and all(isinstance(row, dict) for row in new)
+        ):
+            table[key] = _tables(old if isinstance(old, tomlkit.items.AoT) else [], new)
+        else:
+            table[key] = _inline(new)
+
+
+def _tables(old: list[Any], new: list[Json]) -> Item:
+    named = {table["name"]: table for table in old if "name" in table}
+    tables = tomlkit.aot()
+    for values in new:
+        name = values.get("name")
+        table = named[name] if isinstance(name, str) and name in named else tomlkit.table()
+        _update(table, values)
+        tables.append(table)
+    return tables
+
+
+def _inline(value: Any) -> Any:
+    if isinstance(value, dict):
+        table = tomlkit.inline_table()
+        table.update({key: _inline(item) for key, item in value.items()})
+        return table
+    if isinstance(value, list):
+        array = tomlkit.array()
+        array.extend(_inline(item) for item in value)
+        return array
+    if isinstance(value, str) and "\n" in value and "\r" not in value and not value.startswith("\n"):
+        return tomlkit.string(value, multiline=True)
+    return value

@@ -1,0 +1,184 @@
+"""The keys of a board file."""
+
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from norns_mcp.errors import Refusal, near_miss, quoted
+from norns_mcp.values import MAX_TITLE, Json
+
+DONE = "done"
+Severity = Literal["critical", "high", "medium", "low"]
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def _name(value: str) -> str:
+    plain = all(char.isalnum() or char in " _.-" for char in value)
+    if not (plain and 0 < len(value) <= 60 and value[0].isalnum() and value == value.strip()):
+        raise ValueError(
+            "a name is 1 to 60 letters, digits, spaces, '_', '.' or '-', a letter or digit first"
+        )
+    return value
+
+
+Name = Annotated[str, AfterValidator(_name)]
+Names = Annotated[list[str], BeforeValidator(_listed)]
+Targets = Annotated[list[str], BeforeValidator(_listed), Field(min_length=1)]
+Seconds = Annotated[float, Field(gt=0, le=10**8)]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(strict=True, frozen=True, extra="forbid", defer_build=True)
+
+
+class Extensible(Table):
+    model_config = ConfigDict(extra="allow")
+
+    @property
+    def extra(self) -> Json:
+        """The keys that belong to plugins."""
+        return self.model_extra or {}
+
+
+class Route(Table):
+    """An If-line."""
+
+    field: str = Field(description="`summary`, `recommendation`, `data`, or a dotted path under `data`.")
+    eq: Any = Field(None, description="Matches when the field has this value.")
+    contains: Any = Field(None, description="Matches when the text or list holds this value.")
+    exists: bool | None = Field(None, description="Matches when the field is there, or with `false` is not.")
+    to: Targets = Field(description="Where a match leads.")
+
+    @model_validator(mode="after")
+    def _one_test(self) -> Self:
+        if sum(test is not None for test in (self.eq, self.contains, self.exists)) != 1:
+            raise ValueError("a route needs exactly one of eq, contains and exists")
+        if self.field not in ("summary", "recommendation") and self.field.partition(".")[0] != "data":
+            raise ValueError(f"field is summary, recommendation or data.<key>, not {quoted(self.field)}")
+        if self.field == "recommendation" and self.eq not in (None, "approve", "reject"):
+            raise ValueError("a recommendation is 'approve' or 'reject'")
+        return self
+
+
+class CheckSpec(Table):
+    name: str = Field(min_length=1, max_length=100, description="Shown to the agent and the human.")
+    argv: list[str] = Field(min_length=1, description="The program and its arguments. There is no shell.")
+    timeout: Seconds = Field(600, description="Seconds after which the check is stopped.")
+
+
+class Budget(Table):
+    usd: float | None = Field(None, gt=0, description="Most that a card's worker runs may cost.")
+    tokens: int | None = Field(None, gt=0, description="Most tokens that a card's worker runs may use.")
+
+
+class Schedule(Table):
+    name: Name = Field("default", description="Tells a board's schedules apart.")
+    cron: str = Field(description="Five cron fields.")
+    timezone: str = Field("UTC", description="An IANA time zone, such as `Europe/Berlin`.")
+    title: str = Field(min_length=1, max_length=MAX_TITLE - 20, description="`{date}` is the slot's date.")
+    body: str = Field("", description="The card's body.")
+
+
+class Stage(Extensible):
+    name: Name = Field(description="Unique on the board.")
+    kind: Literal["agent", "auto", "human"] = Field("agent", description="Who supplies the handoff.")
+    prompt: str = Field("", description="Instructions in the brief.")
+    tools: Names = Field([], description="The allowlist: tool names, globs or plugin names.")
+    gate: Literal["human", "auto"] | None = Field(
+        None, description="Who decides. Default: `human`, and `auto` for a stage with no agent."
+    )
+    next: Targets | None = Field(
+        None, description="Where approval leads; several targets split. Default: the next stage, or `done`."
+    )
+    route: list[Route] = Field([], description="If-lines, tried in order before `next`.")
+    reject: Targets | None = Field(None, description="Where rejection leads. Default: the same stage.")
+    output: Json | None = Field(None, description="JSON Schema for the handoff's `data`.")
+    inputs: Names = Field(["card", "previous"], description="`card`, `previous` or earlier stages' names.")
+    max_visits: int = Field(5, ge=1, description="Entries of one card before it escalates.")
+    max_findings: dict[Severity, Annotated[int, Field(ge=0)]] = Field(
+        {}, description="Findings allowed by severity. Default: no critical, no high, three medium."
+    )
+    lease_seconds: Seconds = Field(900, description="How long a lease lasts without renewal.")
+    idle_seconds: Seconds = Field(3600, description="How long a stdio server renews a silent agent's lease.")
+    checks: list[CheckSpec] | Literal["auto"] = Field([], description="What Norns runs on a submission.")
+    edits: Names | None = Field(None, description="Path globs that the stage may change; `[]` is read-only.")
+    confirm_writes: bool = Field(True, description="Remote writes wait for a human.")
+    connectors: dict[str, str] = Field({}, description="The connector to use, by kind.")
+    workspace: str | None = Field(None, description="A git checkout or URL, instead of the board's.")
+    profile: str | None = Field(None, description="The `norns work` profile, instead of the board's.")
+    separate_from: Names = Field([], description="Stages whose agent may not work this one.")
+    approvers: Names = Field([], description="The only users who may decide this stage's gate.")
+    hold: bool = Field(False, description="Stop every card before this stage until a human lets it in.")
+    delegates: Names = Field([], description="Boards on which the stage may create child cards.")
+    pick: str | None = Field(None, description="Auto stage: hand on one input, such as `plan.data.steps`.")
+    collect: bool = Field(False, description="Auto stage: hand on every input, by name.")
+    tool: str | None = Field(None, description="Auto stage: the one tool to call.")
+    args: Json = Field(
+        {}, description="Arguments of `tool`; `${plan.data.key}` takes a value from the inputs."
+    )
+
+    @property
+    def human_gate(self) -> bool:
+        return self.gate == "human" or (self.gate is None and self.kind == "agent")
+
+    @property
+    def allowlist(self) -> list[str]:
+        return [*self.tools, self.tool] if self.tool else self.tools
+
+
+class Board(Extensible):
+    name: Name = Field(description="Unique in the home.")
+    prefix: str = Field(pattern=r"^[A-Z][A-Z0-9]{0,9}$", description="Starts each card's id, as in `DEL-12`.")
+    description: str = Field("", max_length=MAX_TITLE, description="One line on what the board is for.")
+    workspace: str | None = Field(None, description="A git checkout, relative to the file, or a git URL.")
+    max_rounds: int = Field(12, ge=0, description="Backward moves of one card before it escalates.")
+    lobby: Names = Field([], description="More tools that need no lease. Never a remote write.")
+    connectors: dict[str, str] = Field({}, description="The connector to use, by kind.")
+    profile: str | None = Field(None, description="The `norns work` profile.")
+    budget: Budget | None = Field(None, description="A card escalates once its worker runs have used this.")
+    schedule: list[Schedule] = Field([], description="Times at which a card is created.")
+    stage: list[Stage] = Field(
+        min_length=1, max_length=200, description="The stages. Cards start at the first."
+    )
+
+    @cached_property
+    def position(self) -> dict[str, int]:
+        return {stage.name: index for index, stage in enumerate(self.stage)} | {DONE: len(self.stage)}
+
+    def __getitem__(self, name: str) -> Stage:
+        return self.stage[self.position[name]]
+
+    def find(self, name: str) -> Stage:
+        """A stage by a name that someone typed."""
+        for stage in self.stage:
+            if stage.name.casefold() == name.strip().casefold():
+                return stage
+        names = [stage.name for stage in self.stage]
+        hint = near_miss(name, names) or f" Its stages: {', '.join(names)}."
+        raise Refusal("not_found", f"Board '{self.name}' has no stage {quoted(name)}.{hint}")
+
+    def next_of(self, stage: Stage) -> list[str]:
+        following = self.stage[self.position[stage.name] + 1 :]
+        return stage.next or [following[0].name if following else DONE]
+
+    def reject_of(self, stage: Stage) -> list[str]:
+        return stage.reject or [stage.name]
+
+    def lines_of(self, stage: Stage) -> list[list[str]]:
+        return [*(route.to for route in stage.route), self.next_of(stage), self.reject_of(stage)]
+
+    def is_forward(self, source: str, target: str) -> bool:
+        return self.position[target] > self.position[source]
+
+    @cached_property
+    def downstream(self) -> dict[str, frozenset[str]]:
+        """For each stage, the stages that it can reach by forward lines."""
+        reach: dict[str, frozenset[str]] = {DONE: frozenset()}
+        for stage in reversed(self.stage):
+            ahead = {to for line in self.lines_of(stage) for to in line if self.is_forward(stage.name, to)}
+            reach[stage.name] = frozenset(ahead.union(*(reach[to] for to in ahead)))
+        return reach

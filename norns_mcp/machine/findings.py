@@ -1,0 +1,59 @@
+"""Findings that handoffs carry in `data.findings`: their form, their merging and their caps."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any, get_args
+
+from norns_mcp.errors import Refusal
+from norns_mcp.machine.definition import Severity, Stage
+from norns_mcp.values import Json
+
+SEVERITIES: tuple[str, ...] = get_args(Severity)
+DEFAULT_CAPS: dict[Severity, int] = {"critical": 0, "high": 0, "medium": 3}
+
+
+def of(data: Any) -> list[Json]:
+    """The findings in a handoff's data. A list in which nothing has a severity is ordinary data."""
+    listed = data.get("findings") if isinstance(data, dict) else None
+    if not isinstance(listed, list) or not any(
+        isinstance(item, dict) and "severity" in item for item in listed
+    ):
+        return []
+    return merge(_checked(item, index) for index, item in enumerate(listed))
+
+
+def _checked(item: Any, index: int) -> Json:
+    match item:
+        case {"severity": str(severity), "message": str(message)} if (
+            severity.strip().lower() in SEVERITIES
+            and message.strip()
+            and isinstance(item.get("file"), str | None)
+            and type(item.get("line")) in (int, type(None))
+        ):
+            place = {key: item[key] for key in ("file", "line") if item.get(key) is not None}
+            return {"severity": severity.strip().lower(), **place, "message": message}
+    raise Refusal(
+        "invalid",
+        f"data.findings.{index} needs a severity ({', '.join(SEVERITIES)}) and a message, and may have a "
+        "file and a line number. Correct it and call stage_submit again.",
+    )
+
+
+def merge(findings: Iterable[Json]) -> list[Json]:
+    """One finding for each place and message, at its worst severity, worst first."""
+    merged: dict[tuple[object, ...], Json] = {}
+    for finding in sorted(findings, key=lambda each: SEVERITIES.index(each["severity"])):
+        words = " ".join(finding["message"].casefold().split()).rstrip(".")
+        merged.setdefault((finding.get("file", "").removeprefix("./"), finding.get("line"), words), finding)
+    return list(merged.values())
+
+
+def over_caps(stage: Stage, findings: list[Json]) -> str | None:
+    """Says which caps the findings break, if any."""
+    counts = Counter(finding["severity"] for finding in findings)
+    broken = [
+        f"{counts[severity]} {severity} (at most {cap})"
+        for severity, cap in (DEFAULT_CAPS | stage.max_findings).items()
+        if counts[severity] > cap
+    ]
+    return f"Too many findings for '{stage.name}': {', '.join(broken)}." if broken else None

@@ -1,0 +1,43 @@
+"""A stage's `output` schema."""
+
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+import orjson
+
+from norns_mcp.values import Json, dumps
+
+if TYPE_CHECKING:
+    from jsonschema.protocols import Validator
+
+
+@lru_cache(maxsize=256)
+def _validator(schema: str) -> "Validator":
+    from jsonschema import Draft202012Validator
+    from referencing import Registry
+
+    # An empty registry, so that a `$ref` never fetches anything.
+    return Draft202012Validator(orjson.loads(schema), registry=Registry())
+
+
+def schema_problem(schema: Json) -> str | None:
+    from jsonschema import Draft202012Validator, SchemaError
+
+    try:
+        Draft202012Validator.check_schema(schema)
+    except SchemaError as error:
+        return f"not a JSON Schema: {error.json_path}: {error.message[:200]}"
+    if isinstance(schema.get("type"), str) and schema["type"] not in ("object", "array"):
+        return "a handoff's data is an object or an array, so `type` is one of those"
+    return None
+
+
+def data_problem(schema: Json, data: Any) -> str | None:
+    from jsonschema.exceptions import best_match
+    from referencing.exceptions import Unresolvable
+
+    try:
+        error = best_match(_validator(dumps(schema)).iter_errors(data))
+    except (Unresolvable, RecursionError):
+        return "the stage's output schema has a $ref that cannot be followed; a human must correct the board"
+    return error and f"data{error.json_path[1:][:100]}: {error.message[-300:]}"

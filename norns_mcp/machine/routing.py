@@ -1,0 +1,65 @@
+"""Where a handoff leads."""
+
+from typing import Any
+
+from norns_mcp.machine.definition import Board, Route, Stage
+from norns_mcp.values import Json, dumps
+
+MISSING: Any = object()
+
+
+def lookup(value: Any, path: str) -> Any:
+    """Follows a dotted path through objects and lists."""
+    for step in path.split(".") if path else ():
+        if isinstance(value, dict) and step in value:
+            value = value[step]
+        elif isinstance(value, list) and step.isdecimal() and int(step) < len(value):
+            value = value[int(step)]
+        else:
+            return MISSING
+    return value
+
+
+def _same(left: object, right: object) -> bool:
+    return left == right and isinstance(left, bool) == isinstance(right, bool)
+
+
+def matches(route: Route, handoff: Json) -> bool:
+    value = lookup(handoff, route.field)
+    if route.exists is not None:
+        return (value is not MISSING and value is not None) == route.exists
+    if route.eq is not None:
+        return _same(value, route.eq)
+    if isinstance(value, str):
+        return isinstance(route.contains, str) and route.contains in value
+    return isinstance(value, list | dict) and any(_same(item, route.contains) for item in value)
+
+
+def label(route: Route) -> str:
+    if route.exists is not None:
+        return f"{route.field} {'exists' if route.exists else 'is missing'}"
+    if route.eq is not None:
+        return f"{route.field} = {dumps(route.eq)}"
+    return f"{route.field} contains {dumps(route.contains)}"
+
+
+def _routed(stage: Stage, handoff: Json) -> list[str] | None:
+    return next((route.to for route in stage.route if matches(route, handoff)), None)
+
+
+def approved(board: Board, stage: Stage, handoff: Json) -> list[str]:
+    """Where a human's approval leads. The recommendation counts only if a route reads it."""
+    return _routed(stage, handoff) or board.next_of(stage)
+
+
+def automatic(board: Board, stage: Stage, handoff: Json) -> tuple[str, list[str]]:
+    """The outcome at an automatic gate, and where it leads."""
+    if handoff["recommendation"] == "reject" and _routed(stage, handoff) is None:
+        return "rejected", board.reject_of(stage)
+    return "accepted", approved(board, stage, handoff)
+
+
+def back_from(board: Board, stage: Stage) -> list[str]:
+    """Where Norns itself sends work back to. Never forward: that would pass the gate undecided."""
+    line = board.reject_of(stage)
+    return [stage.name] if board.is_forward(stage.name, line[0]) else line

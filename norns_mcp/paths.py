@@ -1,0 +1,43 @@
+"""Where things are: the home, the shipped data, and the git repository around a folder."""
+
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Repository(NamedTuple):
+    checkout: str
+    main: str
+    """The main checkout, which all worktrees of one repository share."""
+
+
+def home_path(given: str | os.PathLike[str] | None = None) -> Path:
+    return Path(given or os.environ.get("NORNS_HOME") or "~/.norns").expanduser().absolute()
+
+
+def shipped(*parts: str) -> Path:
+    """A file under `config/`, which a wheel holds inside the package and a checkout beside it."""
+    package = Path(__file__).parent
+    inside = package / "config"
+    return (inside if inside.is_dir() else package.parent / "config").joinpath(*parts)
+
+
+def is_url(workspace: str) -> bool:
+    return re.match(r"[a-z][a-z0-9+]+://|[\w.-]+@[\w.-]+:", workspace) is not None
+
+
+def repository(start: str | os.PathLike[str]) -> Repository | None:
+    """Reads git's own pointer files, because starting git would slow down every command."""
+    folder = Path(start).resolve()
+    for checkout in (folder, *folder.parents):
+        pointer = checkout / ".git"
+        if os.path.isfile(pointer / "HEAD"):
+            return Repository(str(checkout), str(checkout))
+        if os.path.isfile(pointer):
+            private = checkout / os.fsdecode(pointer.read_bytes()).removeprefix("gitdir:").strip()
+            if not (private / "commondir").is_file():
+                return Repository(str(checkout), str(checkout))
+            common = (private / os.fsdecode((private / "commondir").read_bytes()).strip()).resolve()
+            return Repository(str(checkout), str(common.parent if common.name == ".git" else common))
+    return None

@@ -1,0 +1,158 @@
+"""The MCP server. It keeps nothing for a connection, and hands every call to the hub."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any, TypeVar
+from urllib.parse import parse_qs, quote, unquote, urlsplit
+
+import mcp_types as types
+import orjson
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.shared.exceptions import MCPError
+
+from norns_mcp import __version__
+from norns_mcp.engine.actors import Agent
+from norns_mcp.errors import Refusal, quoted
+from norns_mcp.hub import dispatch, listing
+from norns_mcp.hub.hub import Hub
+from norns_mcp.server.teaching import INSTRUCTIONS, PROMPTS
+from norns_mcp.values import Json
+
+T = TypeVar("T")
+Context = ServerRequestContext[Any, Any]
+
+_RESOURCES = {"boards": ("board_get", "board"), "cards": ("card_get", "card")}
+_JSON = "application/json"
+
+
+async def on_thread(hub: Hub, function: Callable[[], T]) -> T:
+    return await asyncio.wrap_future(hub.threads.submit(function))
+
+
+class Handlers:
+    def __init__(self, hub: Hub, identify: Callable[[Context], Agent], listed: Callable[[], None]) -> None:
+        self._hub = hub
+        self._identify = identify
+        self._listed = listed
+
+    async def list_tools(self, context: Context, _: object) -> types.ListToolsResult:
+        agent = self._identify(context)
+        try:
+            tools = await on_thread(self._hub, lambda: listing.tools(self._hub, agent))
+        except Refusal as refusal:
+            raise _error(refusal.as_json()) from None
+        self._listed()
+        return types.ListToolsResult.model_validate({"tools": tools})
+
+    async def _answer(self, context: Context, name: str, arguments: Json) -> dispatch.Answer:
+        hub, agent = self._hub, self._identify(context)
+        if (seconds := dispatch.time_limit(hub, name, arguments)) is None:
+            return dispatch.answer(hub, agent, name, arguments)
+        try:
+            async with asyncio.timeout(seconds):
+                if not hub.is_ready:
+                    await on_thread(hub, lambda: dispatch.warm_up(hub))
+            async with asyncio.timeout(seconds := dispatch.time_limit(hub, name, arguments) or seconds):
+                return await on_thread(hub, lambda: dispatch.answer(hub, agent, name, arguments))
+        except TimeoutError:
+            return dispatch.timed_out(dispatch.target(name, arguments), seconds)
+
+    async def call_tool(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+        text, refused = await self._answer(context, params.name, params.arguments or {})
+        return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=refused)
+
+    async def list_resources(self, context: Context, _: object) -> types.ListResourcesResult:
+        agent, boards = self._identify(context), []
+        if not agent.lease and (agent.plugins is None or "board" in agent.plugins):
+            boards = orjson.loads((await self._answer(context, "board_list", {})).text).get("boards", [])
+        return types.ListResourcesResult(
+            resources=[
+                types.Resource(
+                    uri=f"norns://boards/{quote(each['name'])}", name=each["name"], mime_type=_JSON
+                )
+                for each in boards
+            ]
+        )
+
+    async def list_templates(self, context: Context, _: object) -> types.ListResourceTemplatesResult:
+        return types.ListResourceTemplatesResult(
+            resource_templates=[
+                types.ResourceTemplate(
+                    uri_template=f"norns://{kind}/{{{key}}}{{?cursor}}", name=key, mime_type=_JSON
+                )
+                for kind, (_, key) in _RESOURCES.items()
+            ]
+        )
+
+    async def read_resource(
+        self, context: Context, params: types.ReadResourceRequestParams
+    ) -> types.ReadResourceResult:
+        """A resource is a tool call by another name, so it is authorized as one."""
+        uri = urlsplit(str(params.uri).replace("[", "%5B").replace("]", "%5D"))
+        if uri.scheme != "norns" or uri.netloc not in _RESOURCES:
+            raise _error({"error": "not_found", "message": "Read norns://boards/NAME or norns://cards/ID."})
+        tool, key = _RESOURCES[uri.netloc]
+        cursor = parse_qs(uri.query).get("cursor", [None])[0]
+        text, refused = await self._answer(context, tool, {key: unquote(uri.path[1:]), "cursor": cursor})
+        if refused:
+            raise _error(orjson.loads(text))
+        return types.ReadResourceResult(
+            contents=[types.TextResourceContents(uri=params.uri, mime_type=_JSON, text=text)]
+        )
+
+
+async def _list_prompts(context: Context, _: object) -> types.ListPromptsResult:
+    return types.ListPromptsResult(
+        prompts=[
+            types.Prompt(
+                name=name,
+                description=prompt.description,
+                arguments=[
+                    types.PromptArgument(name=key, description=about, required=required)
+                    for key, (about, required) in prompt.arguments.items()
+                ],
+            )
+            for name, prompt in PROMPTS.items()
+        ]
+    )
+
+
+async def _get_prompt(context: Context, params: types.GetPromptRequestParams) -> types.GetPromptResult:
+    if (prompt := PROMPTS.get(params.name)) is None:
+        raise _error({"error": "not_found", "message": f"There is no prompt {quoted(params.name)}."})
+    given = params.arguments or {}
+    for key, (_, required) in prompt.arguments.items():
+        if required and not given.get(key):
+            raise _error({"error": "invalid", "message": f"The prompt needs `{key}`."})
+    text = "\n\n".join([prompt.text, *(f"{key}: {given[key]}" for key in prompt.arguments if given.get(key))])
+    message = types.PromptMessage(role="user", content=types.TextContent(type="text", text=text))
+    return types.GetPromptResult(description=prompt.description, messages=[message])
+
+
+def _error(refusal: Json) -> MCPError:
+    return MCPError(code=types.INVALID_PARAMS, message=refusal["message"], data=refusal)
+
+
+def create(
+    hub: Hub, identify: Callable[[Context], Agent], listed: Callable[[], None] = lambda: None
+) -> Server[Any]:
+    """`listed` is called once a tool list is ready."""
+    handlers = Handlers(hub, identify, listed)
+    server: Server[Any] = Server(
+        "norns",
+        version=__version__,
+        instructions=INSTRUCTIONS,
+        # No argument travels in a header, so the SDK need not list the tools for each HTTP call.
+        get_tool_input_schema=lambda name: None,
+        on_list_tools=handlers.list_tools,
+        on_call_tool=handlers.call_tool,
+        on_list_resources=handlers.list_resources,
+        on_list_resource_templates=handlers.list_templates,
+        on_read_resource=handlers.read_resource,
+        on_list_prompts=_list_prompts,
+        on_get_prompt=_get_prompt,
+    )
+    # The SDK's tracing would record leases and arguments that nothing has redacted.
+    server.middleware.clear()
+    return server

@@ -1,0 +1,166 @@
+"""MCP over streamable HTTP. Every request carries a token or a lease as its bearer."""
+
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from urllib.parse import urlsplit
+
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
+from starlette.applications import Starlette
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+from starlette.types import Message, Receive, Scope, Send
+
+from norns_mcp import engine
+from norns_mcp.engine.actors import Agent
+from norns_mcp.errors import Refusal
+from norns_mcp.hub.hub import Hub
+from norns_mcp.server import app, messages
+from norns_mcp.store.database import Tx
+from norns_mcp.values import MAX_MESSAGE
+
+LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
+METADATA = "/.well-known/oauth-protected-resource"
+_AGENT = "norns.agent"
+
+
+def security(hub: Hub) -> TransportSecuritySettings:
+    """The Host and Origin values that this hub answers to."""
+    hosts = [each for host in LOOPBACK for each in (host, f"{host}:*")]
+    origins = [f"http://{host}" for host in hosts]
+    if hub.settings.public_url:
+        public = urlsplit(hub.settings.public_url)
+        hosts.append(public.netloc)
+        origins.append(f"{public.scheme}://{public.netloc}")
+    return TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=origins)
+
+
+def _identify(tx: Tx, base: Agent, bearer: str) -> Agent | None:
+    if bearer.startswith("lease_"):
+        try:
+            run = engine.leases.find(tx, base, bearer).lease
+        except Refusal:
+            return None
+        return (
+            replace(base, name=run.agent, holder=run.holder, lease=bearer)
+            if engine.tokens.still_holds(tx, run)
+            else None
+        )
+    if (token := engine.tokens.valid(tx, bearer)) is None:
+        return None
+    scopes = [frozenset(each) for each in (base.boards, token.boards) if each is not None]
+    boards = frozenset.intersection(*scopes) if scopes else None
+    return replace(
+        base, name=token.name, holder=engine.tokens.holder(token), boards=boards, worker=bool(token.worker)
+    )
+
+
+class RateLimit:
+    """A second's allowance for each token, which its leases share, refilled continuously."""
+
+    def __init__(self, per_second: int) -> None:
+        self._rate = per_second
+        self._buckets: dict[str, tuple[float, float]] = {}
+
+    def allows(self, holder: str) -> bool:
+        now = time.monotonic()
+        left, then = self._buckets.get(holder, (self._rate, now))
+        left = min(self._rate, left + (now - then) * self._rate)
+        self._buckets[holder] = (left - 1 if left >= 1 else left, now)
+        return left >= 1
+
+
+class Endpoint:
+    """`/mcp` as an ASGI app. `base` holds the server's own flags; the bearer says who is calling."""
+
+    def __init__(self, hub: Hub, base: Agent) -> None:
+        self._hub, self._base = hub, base
+        self._limit = RateLimit(hub.settings.rate_limit)
+        self._origins = TransportSecurityMiddleware(security(hub))
+        server = app.create(hub, lambda context: context.request.scope[_AGENT])  # type: ignore[union-attr]
+        self._sessions = StreamableHTTPSessionManager(
+            server, json_response=True, stateless=True, max_request_body_size=MAX_MESSAGE
+        )
+
+    @property
+    def routes(self) -> list[Route]:
+        return [
+            Route("/mcp", self),
+            Route(METADATA, self._metadata),
+            Route(f"{METADATA}/mcp", self._metadata),
+        ]
+
+    @asynccontextmanager
+    async def lifespan(self, _: object = None) -> AsyncIterator[None]:
+        self._hub.ready()
+        self._hub.jobs.start()
+        async with self._sessions.run():
+            yield
+
+    def _address(self, request: Request) -> str:
+        return self._hub.settings.public_url or str(request.base_url).rstrip("/")
+
+    async def _metadata(self, request: Request) -> Response:
+        about = {"resource": f"{self._address(request)}/mcp", "resource_name": "Norns"}
+        refused = await self._origins.validate_request(request)
+        return refused or JSONResponse({**about, "bearer_methods_supported": ["header"]})
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        try:
+            admitted = await self._admit(request) or await self._body(request)
+        except ClientDisconnect:
+            return
+        except Refusal as refusal:
+            admitted = JSONResponse(refusal.as_json(), 503, {"Retry-After": "1"})
+        if isinstance(admitted, Response):
+            return await admitted(scope, receive, send)
+        unread: list[Message] = [{"type": "http.request", "body": admitted}]
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await receive()
+
+        await self._sessions.handle_request(scope, replay, send)
+
+    async def _admit(self, request: Request) -> Response | None:
+        if refused := await self._origins.validate_request(request):
+            return refused
+        hub, agent = self._hub, None
+        scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() == "bearer":
+            agent = hub.read(_identify, self._base, bearer.strip())
+        if agent is None:
+            refusal = Refusal("not_allowed", "Send a valid bearer token. `norns token add NAME` makes one.")
+            challenge = f'Bearer resource_metadata="{self._address(request)}{METADATA}/mcp"'
+            return JSONResponse(refusal.as_json(), 401, {"WWW-Authenticate": challenge})
+        if not self._limit.allows(agent.holder):
+            refusal = Refusal(
+                "unavailable", f"A token makes at most {hub.settings.rate_limit} requests a second."
+            )
+            return JSONResponse(refusal.as_json(), 429, {"Retry-After": "1"})
+        if request.method != "POST":
+            # With no sessions there is nothing to stream to a GET, or to end with a DELETE.
+            return Response(status_code=405, headers={"Allow": "POST"})
+        request.scope[_AGENT] = agent
+        return None
+
+    async def _body(self, request: Request) -> bytes | Response:
+        body = bytearray()
+        try:
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > MAX_MESSAGE:
+                    raise messages.too_large(bytes(body))
+            messages.parse(bytes(body))
+        except messages.Unreadable as unreadable:
+            status = 200 if unreadable.identified else 413 if len(body) > MAX_MESSAGE else 400
+            return Response(unreadable.reply, status, media_type="application/json")
+        return bytes(body)
+
+
+def create(hub: Hub, base: Agent) -> Starlette:
+    endpoint = Endpoint(hub, base)
+    return Starlette(routes=endpoint.routes, lifespan=endpoint.lifespan)

@@ -1,0 +1,66 @@
+"""Serves an ASGI app on a port until the process is told to stop."""
+
+import ipaddress
+import socket
+from collections.abc import Callable
+from types import FrameType
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from norns_mcp.errors import Refusal
+from norns_mcp.hub.hub import Hub
+
+GRACE_SECONDS = 20
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def bind(hub: Hub, host: str, port: int) -> tuple[socket.socket, str]:
+    """The listening socket and the hub's address. Port 0 takes any free one."""
+    if not is_loopback(host) and not hub.settings.public_url:
+        raise Refusal("invalid", f"To listen on {host}, set public_url in hub.toml, or NORNS_PUBLIC_URL.")
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=1024)
+    except OSError as error:
+        raise Refusal(
+            "unavailable", f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --port."
+        ) from None
+    # Accepted sockets inherit it; without it a reply's body waits 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    local = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    return listener, hub.settings.public_url or local
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, hub: Hub, started: Callable[[], None]) -> None:
+        super().__init__(config)
+        self._hub, self._started = hub, started
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        self._started()
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """Waiting calls answer at once; and the signal is not raised again, so that the hub gets to close."""
+        self._hub.stopping.set()
+        self.force_exit, self.should_exit = self.should_exit, True
+
+
+def serve(hub: Hub, app: ASGIApp, listener: socket.socket, started: Callable[[], None]) -> None:
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        ws="none",
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=GRACE_SECONDS,
+    )
+    _Server(config, hub, started).run([listener])

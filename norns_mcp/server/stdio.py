@@ -1,0 +1,166 @@
+"""MCP over a pair of pipes. The SDK's own transport hops to a thread three times for each message."""
+
+import asyncio
+import os
+import signal
+import stat
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, Self
+
+import anyio
+import mcp_types as types
+from mcp.shared.message import SessionMessage
+
+from norns_mcp.engine.actors import Agent
+from norns_mcp.hub.hub import Hub
+from norns_mcp.server import app, messages
+from norns_mcp.values import MAX_MESSAGE
+
+LAST_ANSWERS_SECONDS = 5
+UNLISTED_SECONDS = 1.5
+"""Background work starts after the first tool list, so as not to delay it; or after this long without one."""
+
+
+class Wire(asyncio.Protocol):
+    """Both of the SDK's streams: lines in, messages out, and back."""
+
+    def __init__(self) -> None:
+        self.write: Callable[[bytes], object] = lambda data: None
+        self._line = bytearray()
+        self._overflowed = False
+        self._received: deque[SessionMessage] = deque()
+        self._unanswered = 0
+        self._ended = False
+        self._news = asyncio.Event()
+
+    def data_received(self, data: bytes) -> None:
+        *whole, rest = data.split(b"\n")
+        for piece in whole:
+            self._take(bytes(self._line + piece) if self._line else piece)
+            self._line.clear()
+        self._line += rest
+        if len(self._line) > MAX_MESSAGE:
+            self._overflowed = True
+            del self._line[messages.EDGE : -messages.EDGE]
+
+    def _take(self, line: bytes) -> None:
+        overflowed, self._overflowed = self._overflowed, False
+        try:
+            if overflowed:
+                raise messages.too_large(line)
+            if line.strip():
+                message = messages.parse(line)
+                self._unanswered += isinstance(message, types.JSONRPCRequest)
+                self._received.append(SessionMessage(message))
+                self._news.set()
+        except messages.Unreadable as unreadable:
+            self.write(unreadable.reply + b"\n")
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.data_received(b"\n")
+        self._ended = True
+        self._news.set()
+        asyncio.get_running_loop().call_later(LAST_ANSWERS_SECONDS, self.stop)
+
+    def stop(self) -> None:
+        self._ended, self._unanswered = True, -(2**31)
+        self._news.set()
+
+    async def receive(self) -> SessionMessage:
+        while not self._received:
+            if self._ended and self._unanswered <= 0:
+                raise anyio.EndOfStream
+            self._news.clear()
+            await self._news.wait()
+        return self._received.popleft()
+
+    async def send(self, item: SessionMessage, /) -> None:
+        message = item.message
+        self.write(
+            message.__pydantic_serializer__.to_json(message, by_alias=True, exclude_unset=True) + b"\n"
+        )
+        self._unanswered -= isinstance(message, types.JSONRPCResponse | types.JSONRPCError)
+        if self._ended:
+            self._news.set()
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> SessionMessage:
+        try:
+            return await self.receive()
+        except anyio.EndOfStream:
+            raise StopAsyncIteration from None
+
+    async def aclose(self) -> None:
+        """The pipes close with the process."""
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+
+def _is_pipe(descriptor: int) -> bool:
+    """An event loop can watch neither a file nor, on Windows, an ordinary pipe."""
+    mode = os.fstat(descriptor).st_mode
+    return sys.platform != "win32" and (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode))
+
+
+def _read_on_thread(loop: asyncio.AbstractEventLoop, wire: Wire, descriptor: int) -> None:
+    with suppress(OSError, RuntimeError):
+        while data := os.read(descriptor, 1 << 16):
+            loop.call_soon_threadsafe(wire.data_received, data)
+        loop.call_soon_threadsafe(wire.connection_lost, None)
+
+
+async def _connect(wire: Wire, reading: int, writing: int) -> asyncio.WriteTransport | None:
+    loop, transport = asyncio.get_running_loop(), None
+    output = os.fdopen(writing, "wb", 0 if _is_pipe(writing) else -1)
+    if _is_pipe(writing):
+        transport, _ = await loop.connect_write_pipe(asyncio.Protocol, output)
+        wire.write = lambda data: None if transport.is_closing() else transport.write(data)
+    else:
+        wire.write = lambda data: (output.write(data), output.flush())
+    if _is_pipe(reading):
+        await loop.connect_read_pipe(lambda: wire, os.fdopen(reading, "rb", 0))
+    else:
+        threading.Thread(target=_read_on_thread, args=(loop, wire, reading), daemon=True).start()
+    return transport
+
+
+async def _serve(hub: Hub, agent: Agent, pipes: tuple[int, int]) -> None:
+    loop, wire = asyncio.get_running_loop(), Wire()
+    transport = await _connect(wire, *pipes)
+    if sys.platform != "win32":
+        for each in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            loop.add_signal_handler(each, wire.stop)
+
+    def start_soon() -> None:
+        loop.call_later(0.02, hub.jobs.start)
+
+    loop.call_later(UNLISTED_SECONDS, hub.jobs.start)
+    server = app.create(hub, lambda _: agent, start_soon)
+    await server.run(wire, wire, server.create_initialization_options())
+    for _ in range(LAST_ANSWERS_SECONDS * 100):
+        if transport is None or transport.is_closing() or not transport.get_write_buffer_size():
+            break
+        await asyncio.sleep(0.01)
+
+
+def loop_factory() -> Callable[[], Any] | None:
+    if sys.platform == "win32":
+        return None
+    import uvloop
+
+    return uvloop.new_event_loop
+
+
+def serve(hub: Hub, agent: Agent, pipes: tuple[int, int]) -> None:
+    with asyncio.Runner(loop_factory=loop_factory()) as runner:
+        runner.run(_serve(hub, agent, pipes))

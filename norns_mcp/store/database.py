@@ -1,0 +1,141 @@
+"""The store: connections, the clock, and running a command in one transaction."""
+
+import random
+import threading
+import time
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from norns_mcp.errors import Refusal
+from norns_mcp.store import schema
+from norns_mcp.store.drivers import Driver, PostgreSQL, SQLite
+from norns_mcp.store.query import Row
+from norns_mcp.store.transaction import Tx
+
+__all__ = ["Row", "Store", "Tx"]
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+MAX_CONNECTIONS = 8
+ATTEMPTS = 6
+
+
+class Store:
+    def __init__(self, home: Path, url: str | None = None, clock: Callable[[], float] | None = None) -> None:
+        self.home = home
+        self.driver: Driver = PostgreSQL(url) if url else SQLite(home / "hub.db")
+        self.local = not url
+        self.cache: dict[Any, Any] = {}
+        """For what never changes once stored, such as a revision of a board."""
+        self.redact: Callable[[Any], Any] = lambda value: value
+        self.on_event: Callable[[Tx, Row], None] = lambda tx, event: None
+        self.on_jobs: Callable[[], None] = lambda: None
+        self._clock = clock or (time.time if self.local else None)
+        self._skew = (float("-inf"), 0.0)
+        self._idle: list[Any] = []
+        self._slots = nullcontext() if self.local else threading.Semaphore(MAX_CONNECTIONS)
+        self._watching: Any = None
+        try:
+            schema.prepare(self)
+        except self.driver.dbapi.Error as error:
+            raise self.driver.refusal(error) or error from None
+
+    def now(self, cursor: Any = None) -> float:
+        """With PostgreSQL, the database's clock, so that replicas agree on when a lease has run out."""
+        if self._clock:
+            return self._clock()
+        measured, skew = self._skew
+        if abs(time.time() - measured) > 5:
+            if cursor is None:
+                return self.read(lambda tx: tx.now)
+            theirs = cursor.execute("SELECT date_part('epoch', clock_timestamp())").fetchone()[0]
+            self._skew = measured, skew = time.time(), theirs - time.time()
+        return time.time() + skew
+
+    def read(self, command: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return self._transact(self.driver.begin_read, False, lambda tx: command(tx, *args, **kwargs))
+
+    def snapshot(self, command: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """A long read that sees one moment throughout. It is never run twice."""
+        self.read(lambda tx: tx.cursor.execute("SELECT 1").fetchall())
+        return self._transact(self.driver.begin_snapshot, False, lambda tx: command(tx, *args, **kwargs), 1)
+
+    def write(self, command: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Runs `command` in one transaction; again, if PostgreSQL aborts it for a race."""
+        with self.driver.turn:
+            return self._transact(self.driver.begin_write, True, lambda tx: command(tx, *args, **kwargs))
+
+    def _transact(
+        self, begin: str | None, writes: bool, command: Callable[[Tx], T], attempts: int = ATTEMPTS
+    ) -> T:
+        while True:
+            attempts -= 1
+            try:
+                with self._slots:
+                    return self._attempt(begin, writes, command)
+            except self.driver.dbapi.Error as error:
+                if not (attempts and self.driver.worth_retrying(error)):
+                    raise self.driver.refusal(error) or error from None
+                time.sleep(random.random() * 0.01 * (ATTEMPTS - attempts))
+
+    def _attempt(self, begin: str | None, writes: bool, command: Callable[[Tx], T]) -> T:
+        try:
+            cursor = self._idle.pop()
+        except IndexError:
+            cursor = self.driver.connect().cursor()
+        tx = Tx(self, cursor)
+        try:
+            if begin:
+                cursor.execute(begin)
+            result = command(tx)
+            if begin:
+                self._commit(cursor, writes)
+        except BaseException:
+            self._abandon(cursor)
+            raise
+        self._idle.append(cursor)
+        if tx.added_jobs:
+            self.on_jobs()
+        return result
+
+    def _commit(self, cursor: Any, writes: bool) -> None:
+        try:
+            cursor.execute("COMMIT")
+        except self.driver.dbapi.Error:
+            if writes and getattr(cursor.connection, "broken", False):
+                message = "The database connection broke while saving. Look at the card before you try again."
+                raise Refusal("outcome_unknown", message) from None
+            raise
+
+    def _abandon(self, cursor: Any) -> None:
+        try:
+            cursor.connection.rollback()
+        except self.driver.dbapi.Error:
+            # The server went away, so the other idle connections are dead too.
+            self._idle.append(cursor)
+            self._close_idle()
+        else:
+            self._idle.append(cursor)
+
+    def stamp(self) -> object:
+        """A value that differs after any commit. Only one thread may ask."""
+        try:
+            self._watching = self._watching or self.driver.connect()
+            return self._watching.execute(self.driver.stamp).fetchone()[0]
+        except self.driver.dbapi.Error:
+            self._watching = None
+            return None
+
+    def _close_idle(self) -> None:
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().connection.close()
+
+    def close(self) -> None:
+        self._close_idle()
+        if self._watching:
+            self._watching.close()
+            self._watching = None

@@ -1,0 +1,248 @@
+"""The engine's statements that go beyond finding rows by equal values."""
+
+from functools import cache
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import bindparam as param
+
+from norns_mcp.store.query import Query, columns
+from norns_mcp.store.tables import (
+    BUSY,
+    CLAIMABLE,
+    OPEN,
+    boards,
+    cards,
+    connectors,
+    counts,
+    dependencies,
+    events,
+    jobs,
+    pages,
+    requests,
+    runs,
+    visits,
+)
+
+_LIVE = visits.c.ended_at.is_(None)
+_LIMIT = param("limit", type_=sa.Integer)
+_ONE: Any = sa.literal_column("1")
+
+
+def _indexed(table: str, condition: str) -> Any:
+    """A partial index's condition, spelled out: SQLite uses the index only then."""
+    return sa.text(f"{table}.{condition}")
+
+
+def _listed(dialect: str, name: str, kind: Any) -> Any:
+    """The values of a JSON list parameter, so that one statement serves any number of them."""
+    each = sa.func.json_each(param(name)) if dialect == "sqlite" else _json_elements(name)
+    return sa.select(sa.cast(sa.column("value"), kind)).select_from(each)
+
+
+def _json_elements(name: str) -> Any:
+    return sa.func.json_array_elements_text(sa.cast(param(name, type_=sa.Text), sa.JSON)).table_valued(
+        "value"
+    )
+
+
+_PLACE = (runs, visits, cards, boards)
+
+
+def _place(column: sa.Column[Any]) -> Query:
+    joined = (
+        runs.join(visits)
+        .join(cards, cards.c.id == runs.c.card_id)
+        .join(boards, boards.c.id == cards.c.board_id)
+    )
+    selected = [each for table in _PLACE for each in columns(table)]
+    return Query(lambda _: sa.select(*selected).select_from(joined).where(column == param("value")), _PLACE)
+
+
+place_by_lease = _place(runs.c.lease_hash)
+place_by_run = _place(runs.c.id)
+
+card_with_body = Query(lambda _: sa.select(*columns(cards), cards.c.body).where(cards.c.key == param("key")))
+
+tracks_of = Query(
+    lambda _: sa.select(visits.c.id, visits.c.stage, visits.c.status).where(
+        visits.c.card_id == param("card"), _LIVE
+    )
+)
+
+last_event = Query(
+    lambda _: (
+        sa.select(events.c.seq, events.c.hash)
+        .where(events.c.stream == param("stream"))
+        .order_by(events.c.seq.desc())
+        .limit(_ONE)
+    )
+)
+
+events_after = Query(
+    lambda _: (
+        sa.select(events)
+        .where(events.c.stream == param("stream"), events.c.seq > param("after"))
+        .order_by(events.c.seq)
+        .limit(_LIMIT)
+    )
+)
+
+board_counts = Query(
+    lambda _: (
+        sa.select(counts.c.stage, counts.c.status, sa.cast(sa.func.sum(counts.c.n), sa.BigInteger).label("n"))
+        .where(counts.c.board_id == param("board"))
+        .group_by(counts.c.stage, counts.c.status)
+    )
+)
+
+connector_stamps = Query(lambda _: sa.select(connectors.c.stamp).order_by(connectors.c.id))
+
+drop_old_pages = Query(lambda _: pages.delete().where(pages.c.expires_at < param("now")))
+
+page_text = Query(
+    lambda _: sa.select(
+        sa.func.substr(pages.c.text, param("start", type_=sa.Integer), _LIMIT).label("text"),
+    ).where(pages.c.handle == param("handle"), pages.c.owner == param("owner"))
+)
+
+set_track_repo = Query(
+    lambda _: (
+        visits.update()
+        .where(visits.c.board_id == param("board"), visits.c.stage == param("at"), _LIVE)
+        .values(
+            repo=sa.case(
+                (param("own", type_=sa.Integer) == _ONE, param("to", type_=sa.Text)),
+                else_=sa.select(cards.c.repo).where(cards.c.id == visits.c.card_id).scalar_subquery(),
+            )
+        )
+    )
+)
+
+tracks_in_status = Query(
+    lambda _: sa.select(visits.c.card_id).where(
+        visits.c.board_id == param("board"), visits.c.status == param("status"), _indexed("visits", BUSY)
+    )
+)
+
+
+def _depends(_: str) -> Any:
+    reach = sa.select(dependencies.c.on_id).where(dependencies.c.card_id == param("card")).cte(recursive=True)
+    reach = reach.union(sa.select(dependencies.c.on_id).where(dependencies.c.card_id == reach.c.on_id))
+    return sa.select(reach.c.on_id).where(reach.c.on_id == param("on")).limit(_ONE)
+
+
+depends_on = Query(_depends)
+
+dependencies_of = Query(
+    lambda _: (
+        sa.select(cards.c.id, cards.c.key, cards.c.status)
+        .where(dependencies.c.card_id == param("card"), cards.c.id == dependencies.c.on_id)
+        .order_by(cards.c.id)
+    )
+)
+
+
+@cache
+def inbox(board: bool) -> Query:
+    where = [_indexed("requests", OPEN), requests.c.id > param("after")]
+    if board:
+        where.append(requests.c.board_id == param("board"))
+    selected = [*columns(requests), cards.c.key.label("card"), cards.c.title]
+    return Query(
+        lambda _: (
+            sa.select(*selected)
+            .select_from(requests.outerjoin(cards))
+            .where(*where)
+            .order_by(requests.c.id)
+            .limit(_LIMIT)
+        )
+    )
+
+
+@cache
+def due_job(card: bool, lock: bool) -> Query:
+    def build(dialect: str) -> Any:
+        where = [jobs.c.due <= param("now"), jobs.c.kind.not_in(_listed(dialect, "skip", sa.Text))]
+        if card:
+            where.append(jobs.c.card_id == param("card"))
+        statement = sa.select(jobs).where(*where).order_by(jobs.c.due).limit(_ONE)
+        return statement.with_for_update(skip_locked=True) if lock else statement
+
+    return Query(build)
+
+
+@cache
+def queue_heads(stages: int, by_repo: bool) -> Query:
+    """The first claimable tracks of each of some stages (`board0`, `stage0`, ...), best first."""
+
+    def head(index: int) -> Any:
+        where = [
+            visits.c.board_id == param(f"board{index}"),
+            visits.c.stage == param(f"stage{index}"),
+            _indexed("visits", CLAIMABLE),
+            visits.c.due <= param("now"),
+            sa.tuple_(visits.c.rank, visits.c.card_id) > sa.tuple_(param("rank"), param("card")),
+        ]
+        if by_repo:
+            where.append(sa.or_(visits.c.repo.is_(None), visits.c.repo == param("repo")))
+        best = sa.select(visits.c.rank, visits.c.card_id).where(*where)
+        return sa.select(best.order_by(visits.c.rank, visits.c.card_id).limit(_ONE).subquery())
+
+    return Query(lambda _: sa.union_all(*map(head, range(stages))))
+
+
+free_card = Query(
+    lambda _: (
+        sa.select(*columns(cards), cards.c.body)
+        .where(cards.c.id == param("card"))
+        .with_for_update(skip_locked=True, key_share=True)
+    )
+)
+
+
+@cache
+def card_page(board: bool, stage: bool, card_status: bool, track_status: str | None, search: bool) -> Query:
+    """Cards before a given one, newest first, each with its tracks as `stage/status,stage/status`."""
+
+    def build(dialect: str) -> Any:
+        own = visits.alias("own")
+        line = own.c.stage + sa.literal_column("'/'") + own.c.status
+        joined = sa.func.group_concat if dialect == "sqlite" else sa.func.string_agg
+        tracks = sa.select(joined(line, sa.literal_column("','"))).where(
+            own.c.card_id == cards.c.id, own.c.ended_at.is_(None)
+        )
+        shown = [cards.c.id, cards.c.key, cards.c.title, cards.c.status, cards.c.priority]
+        statement = sa.select(*shown, tracks.scalar_subquery().label("tracks"))
+        order: Any = cards.c.id
+        on_track = [visits.c.card_id == cards.c.id, _LIVE]
+        if stage:
+            on_track.append(visits.c.stage == param("stage"))
+        if track_status:
+            on_track.append(visits.c.status == param("status"))
+        if search and dialect == "sqlite":
+            index = sa.table("search", sa.column("rowid"), sa.column("search"))
+            order = index.c.rowid
+            # The unary plus keeps SQLite from walking the cards and asking the index about each.
+            statement = statement.where(
+                index.c.search.match(param("terms")), cards.c.id == sa.text("+search.rowid")
+            )
+        elif search:
+            statement = statement.where(
+                sa.text("string_to_array(terms, ' ') @> string_to_array(:terms, ' ')")
+            )
+        if (stage or track_status) and not search:
+            order = visits.c.card_id
+            if track_status and track_status != "ready":
+                on_track.append(_indexed("visits", BUSY))
+            statement = statement.where(*on_track, *([visits.c.board_id == param("board")] if board else []))
+        else:
+            if stage or track_status:
+                statement = statement.where(sa.exists().where(*on_track))
+            if board:
+                statement = statement.where(cards.c.board_id == param("board"))
+        if card_status:
+            statement = statement.where(cards.c.status == param("status"))
+        return statement.where(order < param("before")).order_by(order.desc()).limit(_LIMIT)
+
+    return Query(build)

@@ -1,0 +1,48 @@
+"""What the tables' definitions cannot say: the search index and the counters, in each database's own terms."""
+
+
+def _bump(row: str, stage: str, by: int, slot: str, when: str) -> str:
+    return (
+        f"INSERT INTO counts SELECT {row}.board_id, {stage}, {row}.status, {slot}, {by} WHERE {when} "
+        "ON CONFLICT (board_id, stage, status, slot) DO UPDATE SET n = counts.n + excluded.n;"
+    )
+
+
+def _counters(slot: str) -> list[tuple[str, str, str, str]]:
+    """Each counting trigger's name, event, table and body."""
+    track_in = _bump("NEW", "NEW.stage", 1, slot, "NEW.ended_at IS NULL")
+    track_out = _bump("OLD", "OLD.stage", -1, slot, "OLD.ended_at IS NULL")
+    card_in = _bump("NEW", "''", 1, slot, "NEW.status <> 'open'")
+    card_out = _bump("OLD", "''", -1, slot, "OLD.status <> 'open'")
+    return [
+        ("count_new_visit", "INSERT", "visits", track_in),
+        ("count_changed_visit", "UPDATE OF status, stage", "visits", track_out + track_in),
+        ("count_new_card", "INSERT", "cards", card_in),
+        ("count_changed_card", "UPDATE OF status", "cards", card_out + card_in),
+    ]
+
+
+def statements(dialect: str) -> list[str]:
+    if dialect == "postgresql":
+        return [
+            "CREATE INDEX cards_search ON cards USING gin (string_to_array(terms, ' '))",
+            *(
+                f"CREATE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN {body} RETURN NULL; END$$; "
+                f"CREATE TRIGGER {name} AFTER {event} ON {table} FOR EACH ROW EXECUTE FUNCTION {name}()"
+                for name, event, table, body in _counters("mod(pg_backend_pid(), 61)")
+            ),
+        ]
+    index = "INSERT INTO search (rowid, terms) VALUES (NEW.id, NEW.terms);"
+    unindex = "INSERT INTO search (search, rowid, terms) VALUES ('delete', OLD.id, OLD.terms);"
+    triggers = [
+        ("index_new_card", "INSERT", "cards", index),
+        ("index_changed_card", "UPDATE OF terms", "cards", unindex + index),
+        *_counters("0"),
+    ]
+    return [
+        "CREATE VIRTUAL TABLE search USING fts5(terms, content='', tokenize='ascii', detail=none, columnsize=0)",
+        *(
+            f"CREATE TRIGGER {name} AFTER {event} ON {table} BEGIN {body} END"
+            for name, event, table, body in triggers
+        ),
+    ]

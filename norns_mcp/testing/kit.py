@@ -1,0 +1,172 @@
+"""A hub in a throwaway home, driven as an agent and as a human would drive it."""
+
+from __future__ import annotations
+
+import os
+import time
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from norns_mcp import engine
+from norns_mcp.engine.actors import Agent, Human
+from norns_mcp.engine.decisions import Decision
+from norns_mcp.engine.users import NewKey
+from norns_mcp.hub import boards, connecting, deciding, dispatch
+from norns_mcp.hub.hub import Hub
+from norns_mcp.values import Json
+
+PASSWORD = "correct horse"
+
+
+@cache
+def _key() -> NewKey:
+    return NewKey.under(PASSWORD)
+
+
+@dataclass
+class Lease:
+    """A claimed stage. A refusal is raised as `Refusal`."""
+
+    kit: Kit
+    lease: str
+    card: str
+    stage: str
+    brief: str
+    tools: list[Json]
+    workspace: Json | None
+
+    def call(self, tool: str, /, **arguments: Any) -> Any:
+        return self.kit.call("stage_call", lease=self.lease, tool=tool, args=arguments)
+
+    def submit(self, summary: str = "Done.", **arguments: Any) -> Json:
+        result: Json = self.kit.call("stage_submit", lease=self.lease, summary=summary, **arguments)
+        return result
+
+    def wait(self) -> list[Json]:
+        """The state of this stage's remote writes."""
+        self.kit.drain()
+        writes: list[Json] = self.kit.call("stage_wait", lease=self.lease, seconds=0)["writes"]
+        return writes
+
+
+class Kit:
+    """Background work, such as checks and events, runs only in `drain`, and when a write is decided."""
+
+    password = PASSWORD
+
+    def __init__(self, home: Path, url: str = "") -> None:
+        self.home, self.url = home, url
+        self.agent = Agent("tester")
+        self._plugins: dict[str, object] = {}
+        self._ahead = 0.0
+        self.hub = self._open()
+
+    def _open(self) -> Hub:
+        return Hub(self.home, url=self.url, plugins=self._plugins, clock=lambda: time.time() + self._ahead)
+
+    def restart(self) -> None:
+        """Ends the hub and opens a new one on the same home."""
+        self.hub.close()
+        self.hub = self._open()
+
+    def install(self, name: str, plugin: object) -> None:
+        """Adds a module or object with hooks, as if an entry point named it."""
+        self._plugins[name] = plugin
+        self.restart()
+
+    def advance(self, seconds: float) -> None:
+        self._ahead += seconds
+
+    def drain(self) -> None:
+        self.hub.jobs.drain()
+
+    @cached_property
+    def human(self) -> Human:
+        """An admin named `admin`, created on first use."""
+        return self.hub.write(engine.users.create_first, "admin", _key())
+
+    @property
+    def env(self) -> dict[str, str]:
+        """The environment for a `norns` process on this home."""
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("NORNS_")}
+        return {**inherited, "NORNS_HOME": str(self.home), "NORNS_DATABASE_URL": self.url}
+
+    def board(self, text: str | None = None, /, **stage: Any) -> str:
+        """Applies a board file's text; or else a board `test` whose one stage, `work`, has these keys."""
+        if text is None:
+            draft = boards.draft(
+                self.hub, {"name": "test", "prefix": "T", "stage": [{"name": "work", **stage}]}
+            )
+        else:
+            draft = boards.from_text(self.hub, text, "the board", self.home)[0]
+        name: str = self.hub.write(engine.revisions.apply, self.human, draft)["name"]
+        return name
+
+    def connector(
+        self, kind: str, name: str | None = None, /, secrets: Json | None = None, **values: str
+    ) -> Json:
+        """Adds or replaces a connector. Values for the kind's `SecretStr` fields are stored as secrets."""
+        hidden = {each["name"] for each in connecting.kinds(self.hub).get(kind, ()) if each["secret"]}
+        settings = {key: value for key, value in values.items() if key not in hidden}
+        secrets = {**{key: values[key] for key in hidden & values.keys()}, **(secrets or {})}
+        return connecting.add(self.hub, self.human, kind, name, settings, secrets, replace=True)
+
+    def start_in(self, folder: str | os.PathLike[str]) -> None:
+        """Makes the agent act as a server started in this folder does."""
+        from norns_mcp.paths import repository
+
+        checkout, main = repository(folder) or (None, None)
+        self.agent = replace(self.agent, checkout=checkout, repo=main)
+
+    def call(self, name: str, /, **arguments: Any) -> Any:
+        """Any tool, by the same way through `authorize` that a call over MCP takes."""
+        return dispatch.call(self.hub, self.agent, name, arguments)
+
+    def card(self, title: str = "A card", **fields: Any) -> str:
+        card: str = self.call("card_create", title=title, **fields)["id"]
+        return card
+
+    def claim(self, card: str | None = None, **arguments: Any) -> Lease:
+        """Claims a stage, and reads every page of its brief."""
+        page = first = self.call("stage_claim", card=card, **arguments)
+        if first["lease"] is None:
+            raise AssertionError(f"Nothing was claimed: {first['reason']}")
+        lease = Lease(
+            self, *(first[key] for key in ("lease", "card", "stage", "brief", "tools", "workspace"))
+        )
+        while "cursor" in page:
+            page = self.call("stage_brief", lease=lease.lease, cursor=page["cursor"])
+            lease.brief += page["brief"]
+            lease.tools += page["tools"]
+        return lease
+
+    def tracks(self, card: str) -> dict[str, str]:
+        """Each track's status, by stage."""
+        return {track["stage"]: track["status"] for track in self.call("card_get", card=card)["tracks"]}
+
+    def inbox(self) -> list[Json]:
+        return self.hub.read(engine.requests.inbox, Agent())
+
+    def review(self, request: str) -> Json:
+        """All that a human is shown about a request."""
+        return deciding.review(self.hub, Agent(), request)
+
+    def events(self, card: str) -> list[Json]:
+        return self.hub.read(engine.events.page, card, 0, 100_000)
+
+    def approve(self, request: str, comment: str = "") -> Json:
+        return deciding.decide(self.hub, self.human, request, Decision("approve", comment))
+
+    def reject(self, request: str, comment: str = "No.") -> Json:
+        return deciding.decide(self.hub, self.human, request, Decision("reject", comment))
+
+    def answer(self, request: str, text: str, data: Any = None) -> Json:
+        return deciding.decide(self.hub, self.human, request, Decision("answer", text, data=data))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.hub.close()

@@ -1,0 +1,101 @@
+"""Limits on what Norns takes in, and the JSON form in which it stores and sends values."""
+
+import hashlib
+import math
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+import orjson
+
+from norns_mcp.errors import Refusal
+
+Json = dict[str, Any]
+T = TypeVar("T")
+
+MAX_TITLE = 500
+MAX_TEXT = 1 << 20
+MAX_MESSAGE = 4 << 20
+MAX_RESULT = 10_000
+MAX_DEPTH = 32
+
+
+def dumps(value: object) -> str:
+    return orjson.dumps(value).decode()
+
+
+def canonical(value: object) -> bytes:
+    """The bytes that are hashed and signed."""
+    return orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(canonical(value)).hexdigest()
+
+
+def size(value: object) -> int:
+    """Bytes as JSON."""
+    return len(orjson.dumps(value))
+
+
+def check_text(text: str, name: str, limit: int = MAX_TEXT) -> str:
+    """Refuses text that one of the databases could not hold unchanged."""
+    if "\0" in text:
+        raise Refusal("invalid", f"{name} contains a NUL character. Remove it.")
+    try:
+        length = len(text) if text.isascii() else len(text.encode())
+    except UnicodeEncodeError:
+        raise Refusal("invalid", f"{name} contains a lone surrogate, which is not text. Remove it.") from None
+    if length > limit:
+        raise Refusal("too_large", f"{name} is {length:,} bytes; the limit is {limit:,}. Shorten it.")
+    return text
+
+
+def check_value(value: object, name: str, depth: int = 0) -> None:
+    """Refuses anything that would not survive a round trip through JSON and the database."""
+    if isinstance(value, str):
+        check_text(value, name, MAX_MESSAGE)
+    elif isinstance(value, dict | list):
+        if depth >= MAX_DEPTH:
+            raise Refusal("too_large", f"{name} is nested more than {MAX_DEPTH} deep. Flatten it.")
+        if isinstance(value, list):
+            for item in value:
+                check_value(item, name, depth + 1)
+        else:
+            for key, item in value.items():
+                check_text(key, f"A key of {name}")
+                check_value(item, key[:60] if depth == 0 else name, depth + 1)
+    elif isinstance(value, int | float):
+        if not (-(2**63) <= value < 2**63 if isinstance(value, int) else math.isfinite(value)):
+            raise Refusal("invalid", f"{name} holds a number that is out of range. Send it as text.")
+    elif value is not None:
+        raise Refusal(
+            "invalid", f"{name} holds a {type(value).__name__}, which JSON lacks. Put it in quotes."
+        )
+
+
+def fit(text: str, room: int) -> str:
+    """The longest start of `text`, near enough, that takes at most `room` bytes as a JSON string."""
+    part = text[: max(room, 0)]
+    while part and (taken := size(part)) > room:
+        part = part[: min(len(part) - 1, len(part) * room // taken)]
+    return part
+
+
+def offset(cursor: str | None) -> int:
+    """The position that a numeric cursor stands for."""
+    if not cursor:
+        return 0
+    if not (cursor.isascii() and cursor.isdigit() and len(cursor) < 16):
+        raise Refusal("invalid", "That cursor is not from this tool. Call it again without one.")
+    return int(cursor)
+
+
+def fill(items: Iterable[T], room: int) -> list[T]:
+    """The first items that together take at most `room` bytes as a JSON list, and at least one."""
+    taken: list[T] = []
+    for item in items:
+        room -= size(item) + 1
+        if room < 0 and taken:
+            break
+        taken.append(item)
+    return taken

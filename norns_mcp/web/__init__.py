@@ -1,0 +1,1 @@
+"""The Control Room and its REST API."""

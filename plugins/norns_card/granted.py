@@ -1,0 +1,52 @@
+"""Importing, delegating and waiting: only where a stage, or for the import a board's lobby, grants it."""
+
+from datetime import datetime
+
+from norns_mcp.api import Call, Json, Refusal, quoted, tool
+
+
+@tool(effect="write", name="import", timeout=600)
+def import_cards(call: Call, source: str, query: str, limit: int = 50) -> Json:
+    """Make a card of each item that a query finds, once. source: github (a search), jira (JQL or an issue's
+    key) or polarion (Lucene)."""
+    return call.import_cards(source, query, limit)
+
+
+@tool(effect="write", inline=True)
+def delegate(call: Call, board: str, title: str, body: str = "", key: str | None = None) -> Json:
+    """Create a child card on a board that your stage delegates to. The same key (default: the title) finds
+    the same child again."""
+    return call.delegate(board, title, body, key)
+
+
+@tool(effect="write", inline=True)
+def wait_children(call: Call, note: str = "", seconds: float | None = None) -> Json:
+    """End your lease until every child card has ended, or at most for `seconds`. The next brief holds your
+    note and their results."""
+    return call.park(children=True, until=None if seconds is None else call.now() + seconds, note=note)
+
+
+@tool(effect="write", inline=True)
+def sleep(call: Call, until: str | None = None, seconds: float | None = None, note: str = "") -> Json:
+    """End your lease until a time (ISO 8601 with its offset) or for some seconds. The next brief holds your
+    note."""
+    if until is not None and seconds is None:
+        return call.park(until=_moment(until), note=note)
+    if seconds is not None and until is None and seconds >= 0:
+        return call.park(until=call.now() + seconds, note=note)
+    raise Refusal("invalid", "Give either `until` or `seconds`, which cannot be negative.")
+
+
+def _moment(text: str) -> float:
+    try:
+        moment = datetime.fromisoformat(text.strip())
+    except ValueError:
+        moment = None
+    if moment is None or moment.tzinfo is None:
+        raise Refusal(
+            "invalid", f"until is a time with its offset, such as 2030-01-31T09:00+01:00; not {quoted(text)}."
+        )
+    return moment.timestamp()
+
+
+TOOLS = [import_cards, delegate, wait_children, sleep]
