@@ -3,11 +3,11 @@
 import gc
 import os
 import sys
-from importlib import import_module
 
 import click
 
 from norns_mcp import __version__
+from norns_mcp.cli.lazy import LazyGroup
 from norns_mcp.errors import Refusal
 
 # The help texts stand here so that `norns --help` imports no command.
@@ -39,33 +39,11 @@ COMMANDS = {
 }
 
 
-class Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            if ctx.resilient_parsing:
-                return None
-            from norns_mcp.errors import near_miss, quoted
-
-            raise click.UsageError(
-                f"There is no command {quoted(cmd_name)}.{near_miss(cmd_name, COMMANDS)}", ctx
-            )
-        module, summary = COMMANDS[cmd_name]
-        found = vars(import_module(f"norns_mcp.cli.{module}")).values()
-        command: click.Command = next(
-            each for each in found if isinstance(each, click.Command) and each.name == cmd_name
-        )
-        command.short_help = summary
-        return command
-
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
-
-
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=LazyGroup,
+    elsewhere=COMMANDS,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(__version__, prog_name="norns")
 @click.option(
     "--home", metavar="FOLDER", help="Where Norns keeps its data. Default: NORNS_HOME, else ~/.norns."
@@ -101,8 +79,8 @@ def _fail(message: str, status: int) -> int:
 
 
 def main() -> None:
-    # Imports make many objects and no garbage; `Session.serving` turns collection back on.
-    gc.disable()
+    # Imports make many objects and no garbage, so collect seldom until `Session.serving`.
+    gc.set_threshold(500_000)
     status = run()
     try:
         sys.stdout.flush()

@@ -5,8 +5,9 @@ from __future__ import annotations
 import functools
 import gc
 import os
+import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TextIO
@@ -83,11 +84,34 @@ class Session:
     def serving(self) -> None:
         """For a command that goes on running, once its imports are done."""
         gc.freeze()
-        gc.enable()
+        gc.set_threshold(10_000)
 
     def say(self, text: str = "") -> None:
         """Prints text in which an agent may have had a hand, so without its control characters."""
         click.echo(printable(text), self.out)
+
+    def table(
+        self, headers: Sequence[str], rows: Iterable[Sequence[object]], empty: str = "Nothing."
+    ) -> None:
+        """Aligned columns. On a terminal the last one is cut to fit."""
+        from rich.cells import cell_len, set_cell_size
+
+        cells = [
+            [" ".join(printable(str("" if cell is None else cell)).split()) for cell in row] for row in rows
+        ]
+        if not cells:
+            return self.say(empty)
+        widths = [max(map(cell_len, column)) for column in zip(headers, *cells, strict=True)]
+        room = (
+            shutil.get_terminal_size().columns - sum(widths[:-1]) - 2 * len(widths)
+            if self.out.isatty()
+            else 0
+        )
+        for index, (*first, last) in enumerate([[each.upper() for each in headers], *cells]):
+            if room > 10 and cell_len(last) > room:
+                last = f"{set_cell_size(last, room - 1)}…"
+            line = "  ".join([*map(set_cell_size, first, widths), last]).rstrip()
+            click.secho(line, self.out, dim=index == 0 or None)
 
     def emit(self, value: object, text: str | Callable[[], object]) -> None:
         """Prints a result: `value` with --json; else `text`, or whatever `text()` prints."""

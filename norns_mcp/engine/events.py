@@ -78,3 +78,8 @@ def as_json(event: Row) -> Json:
 
 def page(tx: Tx, stream: str, after: int = 0, limit: int = 1000) -> list[Json]:
     return [as_json(event) for event in tx.all(queries.events_after, stream=stream, after=after, limit=limit)]
+
+
+def length(tx: Tx, stream: str) -> int:
+    last = tx.one(queries.last_event, stream=stream)
+    return int(last.seq) if last else 0

@@ -117,3 +117,17 @@ def request(tx: Tx, viewer: Agent, typed: str) -> Json:
             "writes": [_write(each) for each in effects.of_visit(tx, visit.id)],
         }
     return found
+
+
+def standing(tx: Tx, visit_id: int) -> Json:
+    """Where a visit's card is, and the request that the visit waits on."""
+    visit = tx.row(tables.visits, visit_id)
+    row = tx.row(tables.cards, visit.card_id)
+    waiting = tx.find(tables.requests, card_id=row.id, visit_id=visit_id, status="open")
+    return {
+        "status": visit.outcome or visit.status,
+        "request": requests.label(waiting[-1]) if waiting else None,
+        "card": row.key,
+        "card_status": row.status,
+        "tracks": catalog.tracks(tx, row),
+    }

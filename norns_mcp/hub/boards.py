@@ -18,7 +18,7 @@ from norns_mcp.values import Json
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-    from norns_mcp.engine.actors import Agent
+    from norns_mcp.engine.actors import Agent, Human
     from norns_mcp.hub.hub import Hub
     from norns_mcp.store.database import Tx
 
@@ -141,3 +141,9 @@ def _propose(hub: Hub, agent: Agent, definition: Json, base: int | None, reason:
 
     checked = draft(hub, definition, Path(agent.checkout) if agent.checkout else None)
     return with_advice(hub, hub.write(engine.revisions.propose, agent, checked, base, reason))
+
+
+def add_to_lobby(hub: Hub, human: Human, agent: Agent, name: str | None, tools: list[str]) -> Json:
+    definition, revision, _ = hub.read(stored, agent, name)
+    definition["lobby"] = list(dict.fromkeys([*Board.model_validate(definition).lobby, *tools]))
+    return hub.write(engine.revisions.apply, human, draft(hub, definition), revision)

@@ -177,3 +177,13 @@ def rotate_key(hub: Hub, human: Human) -> int:
     if not vault.from_environment:
         vault.end_rotation()
     return count
+
+
+def lobby_tools(hub: Hub, name: str) -> list[str]:
+    """The tools through which a connector can be read, and cards be made from it."""
+    kind = hub.connectors.row(name).kind
+    entries = hub.catalogue.entries.values()
+    readers = [
+        e.name for e in entries if e.kind == kind and e.connector in (None, name) and e.tool.effect == "read"
+    ]
+    return [*readers, "card_import"] if hub.plugins.kind(kind)[1].cards else readers

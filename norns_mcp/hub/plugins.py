@@ -83,7 +83,9 @@ class Plugins:
 
         found: dict[str, Plugin] = {}
         # Our own come first, so that in a clash it is the newcomer that fails.
-        for entry in sorted(entry_points(group=GROUP), key=lambda each: (not _is_ours(each), each.name)):
+        entries = entry_points(group=GROUP)
+        ours = next((each.dist for each in entries if each.value == "norns_board"), None)
+        for entry in sorted(entries, key=lambda each: (each.dist is not ours, each.name)):
             if entry.name in found:
                 clash = f"{found[entry.name].source} already has a plugin named '{entry.name}'"
                 twin = found[f"{entry.name} ({entry.value})"] = Plugin(
@@ -198,13 +200,6 @@ class Plugins:
                 raise PluginFault(plugin, f"did not answer in {what} within {seconds:g} s") from None
             log.exception("Plugin %s failed in %s", plugin, what)
             raise PluginFault(plugin, f"failed in {what}: {self.explain(error)}") from None
-
-
-def _is_ours(entry: EntryPoint) -> bool:
-    return entry.value == f"norns_{entry.name}" and entry.name in _SHIPPED
-
-
-_SHIPPED = ("board", "card", "machine", "git", "github", "jira", "polarion", "upstream", "notify")
 
 
 def _constant(value: object) -> Callable[[], object]:

@@ -1,0 +1,179 @@
+"""`norns board`."""
+
+from pathlib import Path
+
+import click
+
+from norns_mcp import engine
+from norns_mcp.cli.lazy import LazyGroup
+from norns_mcp.cli.session import Session, printable, with_session
+from norns_mcp.errors import Refusal
+from norns_mcp.values import Json
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.group("board", cls=LazyGroup, elsewhere={"import": ("plan", "Compile a plan in text into a board.")})
+def board() -> None:
+    """Apply, show and export boards."""
+
+
+@board.command("list")
+@with_session()
+def list_boards(session: Session) -> None:
+    """List the boards."""
+    found = session.hub.read(engine.boards.listing, session.agent)
+    rows = [
+        (
+            each["prefix"],
+            each["revision"],
+            each["open"],
+            each.get("done", 0),
+            each["name"] + " (paused)" * each.get("paused", 0),
+        )
+        for each in found["boards"]
+    ]
+    session.emit(found, lambda: session.table(["prefix", "revision", "open", "done", "name"], rows))
+
+
+@board.command()
+@click.argument("name", required=False)
+@click.option(
+    "--format", "form", type=click.Choice(["toml", "plantuml", "mermaid", "svg"]), help="Instead of a table."
+)
+@with_session()
+def show(session: Session, name: str | None, form: str | None) -> None:
+    """Show a board's stages, lines and counts, or draw it."""
+    hub = session.hub
+    found = hub.read(engine.boards.describe, session.agent, name)
+    if form == "toml":
+        _export(session, name)
+    elif form:
+        from norns_mcp.machine import diagram
+
+        text = diagram.render(
+            hub.read(lambda tx: engine.boards.definition(tx, engine.boards.named(tx, found["name"]))), form
+        )
+        session.emit({"name": found["name"], form: text}, text)
+    else:
+        session.emit(found, lambda: _print_board(session, found))
+
+
+def _print_board(session: Session, found: Json) -> None:
+    from norns_mcp.machine.definition import Route
+    from norns_mcp.machine.routing import label
+
+    def lines(stage: Json) -> str:
+        routes = [f"if {label(Route(**each))}: {' + '.join(each['to'])}" for each in stage.get("route", ())]
+        return "; ".join([*routes, " + ".join(stage["next"])])
+
+    session.say(
+        f"{found['name']} ({found['prefix']}), revision {found['revision']}{', paused' * found.get('paused', 0)}"
+    )
+    rows = [
+        (
+            stage["name"],
+            stage["gate"],
+            lines(stage),
+            " + ".join(stage["reject"]),
+            ", ".join(f"{n} {status}" for status, n in stage["counts"].items()),
+            " ".join(stage.get("tools", ())),
+        )
+        for stage in found["stages"]
+    ]
+    session.table(["stage", "gate", "next", "reject", "cards", "tools"], rows)
+
+
+@board.command()
+@click.argument("file", type=FILE)
+@with_session()
+def validate(session: Session, file: Path) -> None:
+    """Check a board file, and store nothing."""
+    from norns_mcp.hub import boards
+
+    definition = boards.from_file(session.hub, file)[0].definition
+    text = f"{file} is valid: board '{definition['name']}' with {len(definition['stage'])} stage(s)."
+    session.emit({"name": definition["name"], "valid": True}, text)
+
+
+@board.command()
+@click.argument("file", type=FILE)
+@click.option("--overwrite", is_flag=True, help="Replace a revision that is newer than the file's.")
+@with_session(human=True)
+def apply(session: Session, file: Path, overwrite: bool) -> None:
+    """Check a board file, and store it as the board's next revision."""
+    from norns_mcp.hub import boards
+
+    draft, base = boards.from_file(session.hub, file)
+    try:
+        result = session.hub.write(engine.revisions.apply, session.human, draft, base, overwrite)
+    except Refusal as refusal:
+        if "diff" in refusal.details:
+            session.emit(refusal.as_json(), refusal.details["diff"])
+        raise
+    state = "is now at" if result["changed"] else "is unchanged, at"
+    session.emit(result, f"Board '{result['name']}' {state} revision {result['revision']}.")
+
+
+@board.command()
+@click.argument("name", required=False)
+@with_session()
+def export(session: Session, name: str | None) -> None:
+    """Print a board as a file that `apply` takes."""
+    _export(session, name)
+
+
+def _export(session: Session, name: str | None) -> None:
+    from norns_mcp.hub import boards
+
+    definition, revision, _ = session.hub.read(boards.stored, session.agent, name)
+    text = boards.export(session.hub, session.agent, name)
+    shown = printable(text) if session.out.isatty() else text
+    session.emit(
+        {**definition, "revision": revision}, lambda: click.echo(shown, session.out, nl=False, color=True)
+    )
+
+
+@board.command()
+@click.argument("name", required=False)
+@with_session()
+def template(session: Session, name: str | None) -> None:
+    """Print a shipped board file to start from, or list them."""
+    from norns_mcp.hub import boards
+
+    if name:
+        definition, text = boards.template(name)
+        session.emit(definition, text.rstrip())
+    else:
+        about = {each: boards.template(each)[0].get("description", "") for each in boards.templates()}
+        session.emit(about, lambda: session.table(["template", "description"], about.items()))
+
+
+@board.command()
+@click.argument("name")
+@click.argument("stages", nargs=-1)
+@with_session(human=True)
+def hold(session: Session, name: str, stages: tuple[str, ...]) -> None:
+    """Stop every card before these stages ('*' for each). With none, stop holding."""
+    result = session.hub.write(engine.overrides.hold_board, session.human, name, list(stages))
+    session.emit(
+        result, f"Board '{result['board']}' holds cards before: {', '.join(result['holds']) or 'no stage'}."
+    )
+
+
+@board.command()
+@click.argument("name")
+@with_session(human=True)
+def pause(session: Session, name: str) -> None:
+    """Hand out no lease and fire no schedule, until `resume`."""
+    result = session.hub.write(engine.overrides.pause, session.human, name, True)
+    session.emit(result, f"Board '{result['board']}' is paused.")
+
+
+@board.command()
+@click.argument("name")
+@with_session(human=True)
+def resume(session: Session, name: str) -> None:
+    """Go on after `pause`."""
+    result = session.hub.write(engine.overrides.pause, session.human, name, False)
+    session.emit(result, f"Board '{result['board']}' is running.")

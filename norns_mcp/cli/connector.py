@@ -1,0 +1,206 @@
+"""`norns connector`."""
+
+import os
+from difflib import unified_diff
+
+import click
+import orjson
+
+from norns_mcp import engine
+from norns_mcp.cli.session import Session, with_session
+from norns_mcp.errors import Refusal, quoted
+from norns_mcp.hub import boards, connecting
+from norns_mcp.values import Json
+
+
+@click.group("connector")
+def connector() -> None:
+    """Connect outside systems and MCP servers."""
+
+
+def _pairs(option: str, given: tuple[str, ...]) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for each in given:
+        key, equals, value = each.partition("=")
+        if not (key.strip() and equals) or key.strip() in pairs:
+            # Not echoed: it may be a secret in the wrong place.
+            raise Refusal(
+                "invalid", f"Each {option} is KEY={'VALUE' if option == '--set' else 'VARIABLE'}, a key once."
+            )
+        pairs[key.strip()] = value
+    return pairs
+
+
+def _secrets(
+    session: Session, fields: list[Json], variables: dict[str, str], asked: tuple[str, ...]
+) -> dict[str, str]:
+    secrets = {}
+    for key, variable in variables.items():
+        if not os.environ.get(variable):
+            raise Refusal(
+                "invalid",
+                f"--secret-env {key}: the variable that it names is not set. Give a name, not a value.",
+            )
+        secrets[key] = os.environ[variable]
+    if asked and not session.on_terminal:
+        raise Refusal("invalid", "--secret needs a terminal. Use --secret-env KEY=VARIABLE.")
+    missing = [each["name"] for each in fields if each["secret"] and not secrets]
+    for key in asked or (missing if session.on_terminal else ()):
+        if value := click.prompt(
+            f"{key} (Enter for none)", default="", show_default=False, hide_input=True, err=True
+        ):
+            secrets[key] = value
+    return secrets
+
+
+@connector.command()
+@click.argument("kind")
+@click.option("--name", help="Default: the kind.")
+@click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="A setting. Repeatable.")
+@click.option(
+    "--secret-env", multiple=True, metavar="KEY=VARIABLE", help="A secret, from a variable. Repeatable."
+)
+@click.option("--secret", multiple=True, metavar="KEY", help="A secret to be asked for. Repeatable.")
+@click.option("--replace", is_flag=True, help="Replace the connector of this name.")
+@click.option(
+    "--lobby/--no-lobby", default=None, help="Let agents use its read tools, and import cards, with no lease."
+)
+@click.option("--board", help="The board whose lobby that is. Default: this repository's, else the only one.")
+@with_session(human=True)
+def add(
+    session: Session,
+    kind: str,
+    name: str | None,
+    settings: tuple[str, ...],
+    secret_env: tuple[str, ...],
+    secret: tuple[str, ...],
+    replace: bool,
+    lobby: bool | None,
+    board: str | None,
+) -> None:
+    """Add a connector. `norns connector kinds` lists what each kind takes."""
+    hub = session.hub
+    fields = connecting.fields(hub.plugins.kind(kind)[1])
+    values = _pairs("--set", settings)
+    secrets = _secrets(session, fields, _pairs("--secret-env", secret_env), secret)
+    result = connecting.add(hub, session.human, kind, name, values, secrets, replace)
+    lines = [
+        f"Added {result['name']}. Try it with `norns connector test {result['name']}`.",
+        *_tool_lines(result),
+    ]
+    readers = connecting.lobby_tools(hub, result["name"])
+    meant = hub.read(engine.boards.candidates, session.agent)
+    if (
+        lobby is None
+        and readers
+        and session.on_terminal
+        and not session.as_json
+        and (board or len(meant) == 1)
+    ):
+        question = (
+            f"Let agents on board '{board or meant[0].name}' use its read tools without claiming a card?"
+        )
+        lobby = click.confirm(question, default=False, err=True)
+    if lobby and readers:
+        changed = boards.add_to_lobby(hub, session.human, session.agent, board, readers)
+        result["lobby"] = readers
+        lines.append(f"The lobby of '{changed['name']}' now has: {', '.join(readers)}.")
+    elif readers and lobby is None:
+        lines.append("With --lobby, agents could use its read tools without claiming a card.")
+    session.emit(result, "\n".join(lines))
+
+
+def _tool_lines(result: Json) -> list[str]:
+    return [f"  {name} ({effect})" for name, effect in result["tools"].items()]
+
+
+@connector.command("list")
+@with_session()
+def list_connectors(session: Session) -> None:
+    """List the connectors, without their secrets."""
+    found = connecting.listing(session.hub)
+    rows = [
+        (e["name"], e["kind"], " ".join(f"{key}={value}" for key, value in e["settings"].items()))
+        for e in found
+    ]
+    session.emit(found, lambda: session.table(["name", "kind", "settings"], rows, "No connectors."))
+
+
+@connector.command()
+@with_session()
+def kinds(session: Session) -> None:
+    """List the kinds of connector, and what each takes."""
+    found = connecting.kinds(session.hub)
+    rows = [
+        (
+            kind,
+            each["name"],
+            "secret" if each["secret"] else "--set",
+            "yes" * each["required"],
+            each["description"],
+        )
+        for kind, fields in found.items()
+        for each in fields
+    ]
+    session.emit(found, lambda: session.table(["kind", "key", "given as", "needed", "meaning"], rows))
+
+
+@connector.command()
+@click.argument("name", required=False)
+@with_session()
+def test(session: Session, name: str | None) -> None:
+    """Check a connector, or all of them, against the real system. It only reads."""
+    hub, failed = session.hub, []
+    results: list[Json] = []
+    for each in [name] if name else [row["name"] for row in connecting.listing(hub)]:
+        try:
+            results.append({"name": each, "ok": True, "detail": connecting.test(hub, each)})
+        except Refusal as refusal:
+            if name:
+                raise
+            results.append({"name": each, "ok": False, "detail": hub.redactor().text(refusal.message)})
+            failed.append(each)
+    text = "\n".join(f"{each['name']}: {each['detail']}" for each in results) or "No connectors."
+    session.emit(results[0] if name else results, text)
+    if failed:
+        raise Refusal("unavailable", f"Failed: {', '.join(failed)}.")
+
+
+@connector.command()
+@click.argument("name")
+@with_session(human=True)
+def accept(session: Session, name: str) -> None:
+    """Accept the tool definitions that an MCP server offers now, after showing what has changed."""
+
+    def confirm(old: Json, new: Json) -> None:
+        before, after = (
+            orjson.dumps(each, option=orjson.OPT_INDENT_2 | orjson.OPT_SORT_KEYS).decode()
+            for each in (old, new)
+        )
+        diff = "\n".join(
+            unified_diff(before.splitlines(), after.splitlines(), "pinned", "offered", lineterm="")
+        )
+        if not session.as_json:
+            session.say(diff or "Nothing has changed.")
+        if diff and session.on_terminal and not session.password_stdin:
+            click.confirm("Accept these definitions?", abort=True, err=True)
+
+    result = connecting.accept(session.hub, session.human, name, confirm)
+    session.emit(result, "\n".join([f"Accepted {quoted(name)}.", *_tool_lines(result)]))
+
+
+@connector.command()
+@click.argument("name")
+@with_session(human=True)
+def remove(session: Session, name: str) -> None:
+    """Remove a connector and its secrets."""
+    connecting.remove(session.hub, session.human, name)
+    session.emit({"name": name, "removed": True}, f"Removed {name}.")
+
+
+@connector.command("rotate-key")
+@with_session(human=True)
+def rotate_key(session: Session) -> None:
+    """Encrypt every secret again, under a new key."""
+    count = connecting.rotate_key(session.hub, session.human)
+    session.emit({"connectors": count}, f"The secrets of {count} connector(s) are under the new key.")

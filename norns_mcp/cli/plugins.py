@@ -1,0 +1,85 @@
+"""`norns plugins`."""
+
+from pathlib import Path
+
+import click
+
+from norns_mcp.cli.session import Session, with_session
+from norns_mcp.errors import Refusal, quoted
+from norns_mcp.paths import shipped
+from norns_mcp.values import Json
+
+
+@click.group("plugins", invoke_without_command=True)
+@with_session()
+def plugins(session: Session) -> None:
+    """List each plugin with its source, its tools and their effects, and any error."""
+    if click.get_current_context().invoked_subcommand:
+        return
+    hub = session.hub
+    hub.ready()
+    entries = hub.catalogue.entries.values()
+    found = [
+        {
+            "name": plugin.name,
+            "source": plugin.source,
+            "error": plugin.error,
+            "tools": [
+                {"name": entry.name, "effect": entry.tool.effect, "lobby": entry.tool.lobby}
+                for entry in entries
+                if entry.plugin == plugin.name and not plugin.error
+            ],
+            "hooks": sorted(plugin.hooks),
+            "connector_kinds": sorted(plugin.kinds),
+        }
+        for plugin in hub.plugins.load()
+    ]
+    session.emit(found, lambda: session.say("\n".join(line for each in found for line in _lines(each))))
+
+
+def _lines(plugin: Json) -> list[str]:
+    lines = [f"{plugin['name']}  ({plugin['source']})"]
+    if plugin["error"]:
+        lines.append(f"  FAILED  {plugin['error']}")
+    for effect in ("read", "write", "remote"):
+        if names := [each["name"] for each in plugin["tools"] if each["effect"] == effect]:
+            lines.append(f"  {effect:<7} {', '.join(names)}")
+    if plugin["connector_kinds"]:
+        lines.append(f"  kinds   {', '.join(plugin['connector_kinds'])}")
+    return lines
+
+
+@plugins.command()
+@click.argument("name")
+@click.option(
+    "--dir", "folder", type=click.Path(path_type=Path), help="The folder to create. Default: norns-NAME."
+)
+@with_session()
+def new(session: Session, name: str, folder: Path | None) -> None:
+    """Start a plugin: an installable distribution with one tool and its tests."""
+    from importlib.metadata import entry_points
+
+    from norns_mcp.hub.plugins import GROUP, RESERVED, TOOL_NAME
+
+    plugin = name.strip().lower().replace("-", "_")
+    if not TOOL_NAME.fullmatch(plugin) or len(plugin) > 24 or plugin.endswith("_"):
+        raise Refusal(
+            "invalid", f"A plugin's name is up to 24 of a-z, 0-9 and _, a letter first; not {quoted(name)}."
+        )
+    if plugin in (*RESERVED, "mcp", *entry_points(group=GROUP).names):
+        raise Refusal("conflict", f"The name '{plugin}' is taken. Choose another.")
+    distribution = f"norns-{plugin.replace('_', '-')}"
+    folder = folder or Path(distribution)
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise Refusal("conflict", f"{folder} exists already. Choose another name, or --dir.")
+    template = shipped("plugin")
+    for source in template.rglob("*.in"):
+        target = folder / str(source.relative_to(template).with_suffix("")).replace("NAME", plugin)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        text = source.read_text("utf-8").replace("{{distribution}}", distribution).replace("{{name}}", plugin)
+        target.write_text(text, "utf-8")
+    steps = f"Install it where Norns is, and test it:\n  pip install -e '{folder.absolute()}[test]'\n  pytest {folder}"
+    session.emit(
+        {"name": plugin, "path": str(folder.absolute()), "tool": f"{plugin}_greet"},
+        f"Created {folder}. {steps}",
+    )

@@ -1,0 +1,122 @@
+"""A request as a human reads it in a terminal."""
+
+from collections.abc import Iterator
+from textwrap import indent
+
+import click
+import orjson
+
+from norns_mcp.cli.session import Session, printable
+from norns_mcp.values import Json
+
+_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+
+
+def _heading(text: str) -> str:
+    return "\n" + click.style(" ".join(printable(text).split()), bold=True)
+
+
+def _quoted(text: str) -> str:
+    """Behind a bar, so that an agent's text cannot pose as one of the headings."""
+    return indent(printable(text).rstrip(), "  | ", lambda line: True)
+
+
+def _json(value: object) -> str:
+    return _quoted(orjson.dumps(value, option=orjson.OPT_INDENT_2).decode())
+
+
+def _diff(text: str) -> str:
+    return "\n".join(
+        f"  {click.style(line, fg=_COLOURS.get(line[:1]))}" for line in printable(text).splitlines()
+    )
+
+
+def _gate(found: Json) -> Iterator[str]:
+    handoff, observed = found["handoff"], found["handoff"]["observed"]
+    yield _heading(f"Reported by {handoff['author']}")
+    yield _quoted(handoff["summary"])
+    if handoff["data"] is not None:
+        yield _json(handoff["data"])
+    if handoff["recommendation"]:
+        yield f"  Recommends: {handoff['recommendation']}"
+    if found["findings"]:
+        yield from (_heading("Findings reported by earlier stages"), _json(found["findings"]))
+    if observed or found["checks"]:
+        yield _heading("Observed by Norns")
+    if observed.get("commit"):
+        yield f"  Commit {observed['commit']}"
+    for check in found["checks"]:
+        yield printable(f"  Check {check['name']}: {check['status']} ({check['seconds']} s)")
+    for file in observed.get("evidence", ()):
+        yield printable(f"  Evidence {file['name']!r}: {file['size']:,} bytes, sha256 {file['digest']}")
+    if found.get("diff_since_rejection"):
+        yield from (_heading("Changed since the last rejection"), _diff(found["diff_since_rejection"]))
+    if found.get("diff"):
+        yield from (_heading("All of the card's changes"), _diff(found["diff"]))
+    for write in found["writes"]:
+        yield from (
+            _heading(f"Write {write['tool']}, {write['status']} {write.get('request', '')}"),
+            _json(write["args"]),
+        )
+    lines = {
+        verdict: ", ".join(found.get(verdict) or found["shown"][verdict]) for verdict in ("approve", "reject")
+    }
+    yield _heading(f"Approving leads to {lines['approve']}; rejecting to {lines['reject']}.")
+    if found.get("stale"):
+        yield printable(f"  Stale: {found['stale']} Run `norns refresh {found['id']}`, or reject it.")
+
+
+def _body(session: Session, found: Json) -> Iterator[str]:
+    shown = found["shown"]
+    if found["kind"] == "gate" and found["handoff"]:
+        yield from _gate(found)
+    elif found["kind"] == "proposal":
+        yield from (
+            _heading(f"Proposed by {found['opened_by']}"),
+            _quoted(shown["reason"]),
+            _diff(shown["diff"]),
+        )
+    elif found["kind"] == "escalation" and found["card"]:
+        from norns_mcp.hub import escalation
+
+        yield "\n" + printable(
+            escalation.markdown(escalation.report(session.hub, session.agent, found["id"]))
+        )
+    else:
+        if text := shown.get("question") or shown.get("reason"):
+            yield from (_heading(f"From {found['opened_by']}"), _quoted(text))
+        if "args" in shown:
+            through = f" through {shown['connector']}" if shown["connector"] else ""
+            yield from (
+                _heading(f"{shown['tool']}{through}, with exactly these arguments"),
+                _json(shown["args"]),
+            )
+        if "brief" in shown:
+            yield from (_heading("The brief"), _quoted(shown["brief"]))
+
+
+def render(session: Session, found: Json) -> str:
+    card = found["card"]
+    about = f"{card['id']} at {found['stage']}: {card['title']}" if card else found["about"]
+    state = "" if found["status"] == "open" else f", {found['status']}"
+    return (
+        "\n".join([_heading(f"{found['id']} ({found['kind']}{state})  {about}"), *_body(session, found)])
+        + "\n"
+    )
+
+
+def show(session: Session, found: Json) -> None:
+    import shutil
+
+    text = render(session, found)
+    if (
+        session.out.isatty()
+        and session.on_terminal
+        and text.count("\n") > 3 * shutil.get_terminal_size().lines
+    ):
+        from contextlib import redirect_stdout
+
+        with redirect_stdout(session.out):
+            click.echo_via_pager(text)
+    else:
+        click.echo(text, session.out)
