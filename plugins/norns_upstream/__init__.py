@@ -1,0 +1,11 @@
+"""Other MCP servers as connectors, so that their tools come under allowlists, the journal and redaction."""
+
+from norns_mcp.api import ConnectorKind, hookimpl
+
+
+@hookimpl
+def norns_connector_kinds() -> list[ConnectorKind]:
+    from norns_upstream import pins, tools
+    from norns_upstream.settings import Settings
+
+    return [ConnectorKind("mcp", Settings, test=pins.test, pin=pins.pin, tools=tools.pinned_tools)]

@@ -1,0 +1,78 @@
+"""What `norns connector add mcp` takes."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Self
+from urllib.parse import urlsplit
+
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
+
+from norns_mcp.api import near_miss, quoted
+
+TIMEOUT = 60.0
+
+_VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_HEADER = re.compile(r"[A-Za-z0-9_-]+")
+
+
+class Settings(BaseModel):
+    """Any further key is a variable in the command's environment, or a header sent to the URL."""
+
+    model_config = ConfigDict(extra="allow", defer_build=True)
+
+    command: list[str] | None = None
+    url: str | None = None
+    token: SecretStr | None = None
+    read_only: str = ""
+    cwd: str | None = None
+    timeout: float = Field(TIMEOUT, gt=0, le=3600)
+
+    @field_validator("command", mode="before")
+    @classmethod
+    def _argv(cls, text: str) -> object:
+        try:
+            argv = json.loads(text)
+        except ValueError:
+            argv = None
+        if not (isinstance(argv, list) and argv and all(isinstance(a, str) and "\0" not in a for a in argv)):
+            raise ValueError('give a JSON list of strings, such as ["npx", "-y", "some-server"]')
+        return argv
+
+    @field_validator("url")
+    @classmethod
+    def _address(cls, url: str) -> str:
+        parts = urlsplit(url.strip())
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+            raise ValueError("give an address such as https://example.com/mcp")
+        if parts.username is not None:
+            raise ValueError("leave the credentials out, and pass `token` or a header with --secret-env")
+        return url.strip()
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.command is None) == (self.url is None):
+            raise ValueError("set either `command` or `url`")
+        what, pattern = ("header", _HEADER) if self.url else ("variable", _VARIABLE)
+        for key, value in self.passed_on.items():
+            if key.islower() and key.replace("-", "").replace("_", "") == "readonly":
+                raise ValueError(f"unknown key {quoted(key)}.{near_miss(key, type(self).model_fields)}")
+            if not pattern.fullmatch(key):
+                raise ValueError(f"{quoted(key)} cannot be the name of a {what}")
+            if "\0" in value or (self.url and not (value.isascii() and value.isprintable())):
+                raise ValueError(f"the value of {key} holds a character that a {what} cannot")
+        return self
+
+    @property
+    def passed_on(self) -> dict[str, str]:
+        """The command's own environment, or the URL's headers."""
+        values = dict(self.model_extra or {})
+        if self.token and self.url:
+            values["Authorization"] = f"Bearer {self.token.get_secret_value()}"
+        elif self.token:
+            values["token"] = self.token.get_secret_value()
+        return values
+
+
+def read_only_globs(settings: Mapping[str, str]) -> list[str]:
+    return [glob for each in settings.get("read_only", "").split(",") if (glob := each.strip())]

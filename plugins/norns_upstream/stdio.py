@@ -1,0 +1,105 @@
+"""An upstream that is a command. The SDK's client would cost an event loop and two thread hops a call."""
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+
+from norns_mcp.api import API_VERSION, Child, Json, NoAnswer, quoted
+from norns_upstream.link import START_SECONDS, ErrorReply
+from norns_upstream.settings import Settings
+
+MODERN = "2026-07-28"
+LEGACY = "2025-11-25"
+PROBE_SECONDS = 5.0
+
+_WRONG_VERSION = -32022
+_CLIENT = {"name": "norns", "version": str(API_VERSION)}
+_ENVELOPE = {
+    "_meta": {
+        "io.modelcontextprotocol/protocolVersion": MODERN,
+        "io.modelcontextprotocol/clientInfo": _CLIENT,
+        "io.modelcontextprotocol/clientCapabilities": {},
+    }
+}
+
+
+class StdioLink:
+    def __init__(self, name: str, config: Settings, cwd: str | None, on_change: Callable[[], None]) -> None:
+        self._name = name
+        self._config = config
+        self._cwd = cwd
+        self._on_change = on_change
+        self._start()
+        try:
+            self.version = MODERN if self._discover(PROBE_SECONDS) else self._initialize()
+        except BaseException:
+            self.close()
+            raise
+
+    def _start(self) -> None:
+        argv = self._config.command or []
+        try:
+            self._child = Child(self._name, argv, self._config.passed_on, self._cwd, self._receive)
+        except OSError as error:
+            cause = f"{error.strerror}: {quoted(error.filename or argv[0])}"
+            raise NoAnswer("unsent", f"could not be started ({cause})") from None
+
+    def _discover(self, timeout: float) -> bool:
+        """Servers of the older era answer the probe with an error, ignore it, or die of it."""
+        try:
+            return MODERN in (self._ask("server/discover", _ENVELOPE, timeout).get("supportedVersions") or ())
+        except (ErrorReply, NoAnswer):
+            return False
+
+    def _initialize(self) -> str:
+        hello = {"protocolVersion": LEGACY, "capabilities": {}, "clientInfo": _CLIENT}
+        if not self._child.alive:
+            self._start()
+        try:
+            agreed = self._ask("initialize", hello, START_SECONDS)
+        except ErrorReply as error:
+            # A server that was slow to start has read the probe after all, and settled on the newer era.
+            if error.code == _WRONG_VERSION and self._discover(self._config.timeout):
+                return MODERN
+            raise
+        self._child.send({"method": "notifications/initialized"})
+        return str(agreed.get("protocolVersion"))
+
+    def _ask(self, method: str, params: Json, timeout: float, cancel: str | None = None) -> Json:
+        reply = self._child.request(method, params, timeout, cancel=cancel)
+        if isinstance(result := reply.get("result"), dict):
+            return result
+        if isinstance(error := reply.get("error"), dict):
+            raise ErrorReply(error.get("code"), error.get("message"))
+        raise NoAnswer("ended", "sent a reply that is not MCP")
+
+    def _request(self, method: str, params: Json) -> Json:
+        stamped = {**params, **_ENVELOPE} if self.version == MODERN else params
+        return self._ask(method, stamped, self._config.timeout, "notifications/cancelled")
+
+    def _receive(self, message: Json) -> None:
+        if message["method"] == "notifications/tools/list_changed":
+            self._on_change()
+        elif "id" in message:
+            threading.Thread(target=self._answer, args=(message,), daemon=True).start()
+
+    def _answer(self, request: Json) -> None:
+        """Sampling, elicitation and roots would reach past the stage's allowlist."""
+        declined = {"error": {"code": -32601, "message": "Norns does not offer this to upstream servers."}}
+        with suppress(NoAnswer):
+            self._child.send(
+                {"id": request["id"], **({"result": {}} if request["method"] == "ping" else declined)}
+            )
+
+    @property
+    def alive(self) -> bool:
+        return self._child.alive
+
+    def list_tools(self, cursor: str | None) -> Json:
+        return self._request("tools/list", {"cursor": cursor} if cursor else {})
+
+    def call_tool(self, name: str, arguments: Json) -> Json:
+        return self._request("tools/call", {"name": name, "arguments": arguments})
+
+    def close(self) -> None:
+        self._child.close()

@@ -1,0 +1,60 @@
+"""The tiny upstream as seen from a test, and ways to watch its processes."""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from norns_mcp.api import Refusal
+from tests.plugins.upstream import tiny
+
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX process groups")
+
+
+class Folder:
+    """Where a tiny upstream reads its tools and writes its log."""
+
+    def __init__(self, path):
+        self.path = path
+        path.mkdir()
+        (path / "log").touch()
+
+    def command(self, era="legacy"):
+        return json.dumps([sys.executable, "-S", "-E", tiny.__file__, str(self.path), era])
+
+    def offer(self, *definitions):
+        listed = [tiny.definition(each) if isinstance(each, str) else each for each in definitions]
+        (self.path / "tools.json").write_text(json.dumps(listed))
+
+    def count(self, line):
+        return Path(self.path, "log").read_text().splitlines().count(line)
+
+
+def refusal(action, /, *args, **arguments):
+    with pytest.raises(Refusal) as raised:
+        action(*args, **arguments)
+    return raised.value
+
+
+def said(result):
+    return json.loads(result["text"])
+
+
+def living(groups):
+    """The processes in those groups, other than the dead that init has yet to collect."""
+    table = subprocess.run(
+        ["ps", "-A", "-o", "pid=,pgid=,stat="], capture_output=True, text=True, check=True
+    ).stdout
+    rows = map(str.split, table.splitlines())
+    return [int(pid) for pid, group, state in rows if int(group) in groups and state[0] != "Z"]
+
+
+def eventually(condition, seconds=20):
+    """For what another process does and offers no event for."""
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it did not happen in time"
+        time.sleep(0.02)
