@@ -1,0 +1,250 @@
+"""The child process: one pylero session, driven by JSON-RPC on standard input and output.
+
+pylero keeps its server, identity, caches and TLS trust in globals, hence a process per connector. Only its
+session is used. Its object layer would log in at import, read configuration files, prompt on standard
+input, resend every loaded field and file defects unasked.
+"""
+
+import logging
+import re
+import ssl
+import sys
+from typing import Any
+from xml.etree import ElementTree
+
+import httpx2
+import orjson
+import suds.cache
+import suds.transport
+from pylero.server import Server
+from suds.mx.typer import Typer
+from suds.plugin import MessagePlugin
+from suds.sudsobject import Factory
+from suds.xsd.query import TypeQuery
+
+Json = dict[str, Any]
+
+SERVICES = {
+    "Session": "_session_client",
+    "Builder": "builder_client",
+    "Planning": "planning_client",
+    "Project": "project_client",
+    "Security": "security_client",
+    "TestManagement": "test_management_client",
+    "Tracker": "tracker_client",
+}
+ENVELOPE = "{http://schemas.xmlsoap.org/soap/envelope/}"
+XSI = "{http://www.w3.org/2001/XMLSchema-instance}"
+NEVER_CONNECTED = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
+LOGGED_OUT = re.compile(
+    r"AuthenticationFailed|not authori[sz]ed\.?$|not logged in|session.*(expired|invalid)", re.I
+)
+
+
+class Failure(Exception):
+    """`kind` is `unsent`, `lost`, `garbled`, `status`, `fault`, `logged_out` or `login`."""
+
+    def __init__(self, kind: str, message: str, **more: object) -> None:
+        super().__init__(message)
+        self.json = {"kind": kind, "message": message, **more}
+
+
+class Transport(suds.transport.Transport):  # type: ignore[misc]
+    """Keeps its connection open, which suds's own does not, and never resends or follows a redirect."""
+
+    def __init__(self, timeout: float, ca_file: str | None) -> None:
+        super().__init__()
+        trust = ssl.create_default_context(cafile=ca_file) if ca_file else True
+        self.http = httpx2.Client(timeout=timeout, verify=trust)
+        self.cookiejar = self.http.cookies.jar
+
+    def send(self, request: Any) -> Any:
+        return suds.transport.Reply(200, {}, self.post(request.url, request.message)[0])
+
+    def post(self, url: str, envelope: bytes) -> tuple[bytes, ElementTree.Element]:
+        headers = {"Content-Type": "text/xml; charset=utf-8", "SOAPAction": '""'}
+        try:
+            # An XML parser turns a bare carriage return into a line feed.
+            response = self.http.post(url, content=envelope.replace(b"\r", b"&#13;"), headers=headers)
+        except NEVER_CONNECTED as error:
+            raise Failure("unsent", f"could not be reached ({error})") from None
+        except httpx2.TimeoutException:
+            raise Failure("lost", "gave no answer in time") from None
+        except httpx2.HTTPError:
+            raise Failure("lost", "closed the connection") from None
+        return response.content, reply_of(response)
+
+
+def reply_of(response: httpx2.Response) -> ElementTree.Element:
+    try:
+        reply = ElementTree.fromstring(response.content).find(f"{ENVELOPE}Body/*")
+    except ElementTree.ParseError:
+        reply = None
+    status = response.status_code
+    if reply is not None and reply.tag == f"{ENVELOPE}Fault":
+        said = " ".join((reply.findtext("faultstring") or "").split())
+        raise Failure("logged_out" if LOGGED_OUT.search(said) else "fault", said)
+    if status != 200:
+        wait = response.headers.get("retry-after")
+        raise Failure("status", f"answered with HTTP {status}", status=status, retry_after=wait)
+    if reply is None:
+        raise Failure("garbled", "answered with something other than SOAP, perhaps a login page")
+    return reply
+
+
+class CustomValues(MessagePlugin):  # type: ignore[misc]
+    """A custom field's value may have any type, and suds does not say which. Polarion needs to be told."""
+
+    def __init__(self, schema: Any) -> None:
+        self.schema = schema
+        self.types: list[list[str]] = []
+
+    def prepare(self, args: list[Any]) -> Any:
+        """Arguments as suds takes them. A custom value is `{"$type": [name, namespace], "$value": ...}`."""
+        self.types = []
+        return self.convert(args)
+
+    def convert(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self.convert(each) for each in value]
+        if not isinstance(value, dict):
+            return escaped(value)
+        if "$type" not in value:
+            return {key: self.convert(each) for key, each in value.items()}
+        self.types.append(value["$type"])
+        if not isinstance(content := self.convert(value["$value"]), dict):
+            return content
+        typed = Factory.object(dict=content)
+        typed.__metadata__.sxtype = TypeQuery(tuple(value["$type"])).execute(self.schema)
+        return typed
+
+    def marshalled(self, context: Any) -> None:
+        if self.types:
+            values = [each for each in context.envelope.branch() if each.name == "value"]
+            for element, (name, namespace) in zip(values, self.types, strict=True):
+                Typer.manual(element, name, (None, namespace))
+
+
+class Worker:
+    def __init__(self, settings: Json) -> None:
+        self.url = settings["server"]
+        try:
+            self.transport = Transport(settings["timeout"], settings["ca_file"])
+            self.session = Server(
+                self.url,
+                settings["username"],
+                escaped(settings["password"]),
+                escaped(settings["token"]),
+                timeout=settings["timeout"],
+                cert_path=settings["ca_file"],
+            ).session()
+        except Exception as error:
+            raise Failure("unsent", f"did not describe its web services ({cause_of(error)})") from None
+        for service in SERVICES:
+            # A WSDL names an address of its own, and the credentials would go there.
+            self.client(service).set_options(location=self.location(service), nosend=service != "Session")
+        self.client("Session").set_options(transport=self.transport)
+        tracker = self.client("Tracker")
+        self.values = CustomValues(tracker.wsdl.schema)
+        tracker.set_options(plugins=[*tracker.options.plugins, self.values])
+        self.logged_in = False
+
+    def client(self, service: str) -> Any:
+        return getattr(self.session, SERVICES[service])
+
+    def location(self, service: str) -> str:
+        return f"{self.url}/ws/services/{service}WebService"
+
+    def ready(self, service: str) -> Any:
+        """The service's operations. After a minute of rest, pylero first asks whether the session lives."""
+        try:
+            if not self.logged_in:
+                self.session._login()
+                self.logged_in = True
+            return self.client(service).service
+        except Failure as failure:
+            self.logged_in = False
+            if failure.json["kind"] in ("fault", "logged_out"):
+                raise Failure("login", str(failure)) from None
+            failure.json["unsent"] = True
+            raise
+        except AttributeError:
+            raise Failure("login", "no session was opened") from None
+
+    def call(self, service: str, operation: str, args: list[Any]) -> list[Any]:
+        operations = self.ready(service)
+        try:
+            envelope = getattr(operations, operation)(*self.values.prepare(args)).envelope
+        except Exception as error:
+            raise Failure(
+                "unsent", f"has no {operation} in the form that Norns needs ({cause_of(error)})"
+            ) from None
+        try:
+            # suds takes several times as long as the server to turn a reply into objects.
+            return [plain(each) for each in self.transport.post(self.location(service), envelope)[1]]
+        except Failure as failure:
+            if failure.json["kind"] == "logged_out" or failure.json.get("status") == 401:
+                self.logged_in = False
+            raise
+
+
+def escaped(value: Any) -> Any:
+    """suds takes `&lt;` for already escaped, so HTML would arrive with its text made into tags."""
+    return value.replace("&", "&amp;") if isinstance(value, str) else value
+
+
+def plain(element: ElementTree.Element) -> Any:
+    """An element as JSON. An array's members are named after their type; fields are in lower case."""
+    if element.get(f"{XSI}nil") in ("true", "1"):
+        return None
+    names = [child.tag.rpartition("}")[2] for child in element]
+    if names and (names[0][0].isupper() or names[0] in ("item", "string") or len(set(names)) < len(names)):
+        return [plain(child) for child in element]
+    attributes = {f"_{name}": value for name, value in element.items() if name in ("uri", "unresolvable")}
+    if names or attributes:
+        return {**attributes, **dict(zip(names, map(plain, element), strict=True))}
+    text = element.text or ""
+    match element.get(f"{XSI}type", "").rpartition(":")[2]:
+        case "boolean":
+            return text in ("true", "1")
+        case "int" | "long":
+            return int(text)
+        case "float" | "double":
+            return float(text)
+    return text
+
+
+def cause_of(error: Exception) -> str:
+    """Never the exception's own text, which may quote a request."""
+    if isinstance(error, suds.transport.TransportError):
+        return f"HTTP {error.httpcode}"
+    if isinstance(error, OSError):
+        return str(getattr(error, "reason", None) or error.strerror or type(error).__name__)
+    return "not a WSDL, perhaps a login page" if "SAX" in type(error).__name__ else type(error).__name__
+
+
+def main() -> None:
+    wire, sys.stdout = sys.stdout.buffer, sys.stderr
+    logging.disable()  # suds logs whole messages, with their passwords.
+    suds.cache.ObjectCache = lambda **_: (
+        suds.cache.NoCache()
+    )  # A killed process would leave its folder behind.
+    worker = None
+    for line in sys.stdin.buffer:
+        request = orjson.loads(line)
+        reply: Json
+        try:
+            if worker is None:
+                worker, reply = Worker(request["params"]), {"result": []}
+            else:
+                reply = {"result": worker.call(**request["params"])}
+        except Failure as failure:
+            reply = {"error": failure.json}
+        except Exception as error:
+            reply = {"error": Failure("garbled", f"gave an unreadable answer ({cause_of(error)})").json}
+        wire.write(orjson.dumps({"id": request["id"], **reply}, option=orjson.OPT_APPEND_NEWLINE))
+        wire.flush()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,74 @@
+"""The tool that moves a work item along its workflow."""
+
+from norns_mcp.api import Call, Json, Refusal, quoted, tool
+from norns_polarion import fields
+from norns_polarion.project import Project, option, project
+from norns_polarion.reads import actions, describe
+from norns_polarion.writing import changed, read_back
+
+
+def _action(here: Project, args: Json) -> tuple[Json, Json]:
+    """The item, and the available action with that id or name, or the only one that leads to that status."""
+    item = here.item(args["id"])
+    status = option(item.get("status"))
+    if args.get("from_status") not in (None, status):
+        raise Refusal(
+            "conflict", f"{item['id']} is now {status}, not {quoted(args['from_status'])}. Read it again."
+        )
+    available = actions(here, item["_uri"])
+    wanted = args["action"].strip().casefold()
+    for by in ("action", "name", "to"):
+        if matches := [each for each in available if str(describe(each)[by]).casefold() == wanted]:
+            break
+    if len(matches) != 1:
+        choices = ", ".join("{action} (to {to})".format(**describe(each)) for each in matches or available)
+        problem = f"{quoted(args['action'])} {'is ambiguous' if matches else 'is not available'}"
+        raise Refusal(
+            "invalid", f"{item['id']} is {status}, where {problem}. Its actions: {choices or 'none'}."
+        )
+    if args.get("to_status") not in (None, target := describe(matches[0])["to"]):
+        raise Refusal("conflict", f"That action leads to {target}, not {quoted(args['to_status'])}.")
+    _require_fields(here, item, matches[0].get("requiredFeatures") or [])
+    return item, matches[0]
+
+
+def _require_fields(here: Project, item: Json, keys: list[str]) -> None:
+    type = option(item.get("type")) or ""
+    known = [key for key in keys if key in fields.BUILT_IN or key in here.custom_fields(type)]
+    if empty := [key for key in known if fields.find(here, type, key).of(item) in (None, "")]:
+        message = (
+            f"That action needs {', '.join(empty)}. Set that with polarion_update_work_item, then call again."
+        )
+        raise Refusal("invalid", message)
+
+
+def _resolve(call: Call, args: Json) -> Json:
+    item, action = _action(project(call), args)
+    chosen = describe(action)
+    start = option(item.get("status"))
+    return {"id": item["id"], "action": chosen["action"], "from_status": start, "to_status": chosen["to"]}
+
+
+def _arrived(call: Call, id: str, status: str | None) -> Json | None:
+    here = project(call)
+    item = here.item(id, "title", "status")
+    return changed(call, here, item, status=status) if option(item.get("status")) == status else None
+
+
+def _find(call: Call, args: Json) -> Json | None:
+    # An action that keeps the status leaves nothing to recognise it by.
+    return None if args["from_status"] == args["to_status"] else _arrived(call, args["id"], args["to_status"])
+
+
+@tool(effect="remote", connector="polarion", resolve=_resolve, reconcile=_find)
+def transition_work_item(
+    call: Call, id: str, action: str, from_status: str | None = None, to_status: str | None = None
+) -> Json:
+    """Perform a workflow action, given by its id, its name or the status it leads to. First set the fields
+    that it `requires`. Norns fills in the statuses, and refuses if they no longer hold."""
+    here = project(call)
+    item, chosen = _action(
+        here, {"id": id, "action": action, "from_status": from_status, "to_status": to_status}
+    )
+    here.write("Tracker", "performWorkflowAction", item["_uri"], int(chosen["actionId"]))
+    return read_back(call, here, id, lambda: _arrived(call, id, describe(chosen)["to"]))

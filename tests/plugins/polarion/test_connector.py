@@ -1,0 +1,147 @@
+import logging
+import os
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from norns_mcp.hub import connecting, imports
+from norns_polarion.project import Project
+from tests.plugins.upstream.support import eventually, living, posix_only, refusal
+from tests.standins.http import LOGIN_PAGE
+from tests.standins.polarion import PASSWORD, TOKEN, Polarion
+
+
+@pytest.fixture
+def server():
+    with Polarion() as server:
+        server.add_item("Stop")
+        yield server
+
+
+def stage(norns):
+    norns.board(tools=["polarion"])
+    return norns.claim(norns.card())
+
+
+def worker(norns):
+    return norns.hub.connectors.named("polarion").shared(Project)._connection._child._process.pid
+
+
+def test_loading_the_plugin_imports_no_library_that_could_log_in():
+    heavy = "{'pylero', 'suds', 'markdownify', 'markdown_it', 'httpx2', 'mcp'}"
+    hooks = "p.norns_tools(); p.norns_connector_kinds(); u.norns_connector_kinds()"
+    code = f"import sys, norns_polarion as p, norns_upstream as u; {hooks}; print({heavy} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"token": None},
+        {"password": "both"},
+        {"token": "two\nlines"},
+        {"project": "a OR b"},
+        {"server": "alm"},
+    ],
+)
+def test_unusable_settings_are_refused_when_added(norns, change):
+    given = {"server": "http://127.0.0.1:1", "project": "BRK", "token": TOKEN} | change
+    assert refusal(norns.connector, "polarion", **{k: v for k, v in given.items() if v}).code == "invalid"
+
+
+def test_the_connector_test_logs_in_with_a_password_and_only_reads(norns, server):
+    norns.connector("polarion", server=server.origin, project="BRK", username="ann", password=PASSWORD)
+    assert server.requests == []
+    assert "Brakes has 1 work items" in connecting.test(norns.hub, "polarion")
+    assert server.operations == ["logIn", "getProject", "getWorkItemsCount"]
+    assert server.requests[-1].headers["cookie"] == "ROUTEID=.node2"
+
+
+@pytest.mark.promise(7)
+def test_no_secret_reaches_an_agent_or_a_log_when_the_login_fails(norns, server, caplog, capfd):
+    caplog.set_level(logging.DEBUG)
+    norns.connector("polarion", **server.settings | {"token": "wrong-token-41c7"})
+    run = stage(norns)
+    refused = refusal(run.call, "polarion_search_work_items")
+    assert (refused.code, server.operations) == ("unavailable", ["logInWithToken"])
+    assert "did not accept the login" in refused.message
+    assert "wrong-token" not in f"{refused.message}{caplog.text}{capfd.readouterr()}{norns.events(run.card)}"
+    norns.connector("polarion", **server.settings)
+    assert run.call("polarion_search_work_items")["items"]
+
+
+def test_credentials_go_only_to_the_configured_server_whatever_else_says(norns, server, monkeypatch):
+    with Polarion() as other:
+        server.advertised = other.url
+        Path(".pylero").write_text(f"[webservice]\nurl={other.url}\ntoken=stray\n")
+        monkeypatch.setenv("HOME", os.getcwd())
+        monkeypatch.setenv("POLARION_URL", other.url)
+        monkeypatch.setenv("POLARION_TOKEN", "stray")
+        norns.connector("polarion", **server.settings)
+        assert stage(norns).call("polarion_search_work_items")["items"]
+        assert other.requests == []
+
+
+@posix_only
+def test_the_child_holds_no_secret_in_sight_restarts_and_ends_with_the_hub(
+    norns, server, monkeypatch, tmp_path
+):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    norns.connector("polarion", **server.settings)
+    run = stage(norns)
+    run.call("polarion_search_work_items")
+    first = worker(norns)
+    visible = subprocess.run(["ps", "eww", "-p", str(first)], capture_output=True, text=True).stdout
+    assert "worker.py" in visible
+    assert TOKEN not in visible
+    os.kill(first, signal.SIGKILL)
+    assert run.call("polarion_search_work_items")["items"]
+    group = os.getpgid(worker(norns))
+    norns.restart()
+    eventually(lambda: not living({group}))
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_two_connectors_keep_their_own_server_project_and_options(norns, server):
+    with Polarion("TWO") as second:
+        second.enums["severity"] = {"grave": "Grave"}
+        norns.connector("polarion", "one", **server.settings)
+        norns.connector("polarion", "two", **second.settings)
+        one, two = (norns.hub.connectors.named(name).shared(Project) for name in ("one", "two"))
+        assert one.choose("severity", "Normal", "severity") == "normal"
+        assert refusal(two.choose, "severity", "Normal", "severity").code == "invalid"
+
+
+def test_a_server_that_is_down_or_behind_a_login_page_says_so(norns, server):
+    server.fail("GET", "WebService", 200, LOGIN_PAGE)
+    norns.connector("polarion", **server.settings)
+    run = stage(norns)
+    assert "login page" in refusal(run.call, "polarion_search_work_items").message
+    with Polarion() as gone:
+        norns.connector("polarion", **gone.settings)
+    assert "refused" in refusal(run.call, "polarion_search_work_items").message
+
+
+def test_threads_each_get_their_own_item(polarion, run):
+    made = [polarion.add_item("x") for _ in range(24)]
+    with ThreadPoolExecutor(8) as pool:
+        assert [
+            item["id"] for item in pool.map(lambda id: run.call("polarion_get_work_item", id=id), made)
+        ] == made
+
+
+def test_cards_are_fetched_a_batch_at_a_time_and_made_once(kit, polarion):
+    made = [polarion.add_item(f"Need {n}", "<p><b>Stop</b></p>") for n in range(120)]
+    polarion.add_item("Theirs", project="OTHER")
+    items = iter(imports.search(kit.hub, "polarion", None, "type:requirement"))
+    first = next(items)
+    assert (first.external_id, first.title, first.body) == ("BRK-1", "Need 0", "**Stop**")
+    assert polarion.operations == ["queryWorkItemUris", "queryWorkItemsLimited"]
+    assert [item.external_id for item in items] == made[1:]
+    assert len(polarion.operations) == 3
+    cards = list(imports.create(kit.hub, kit.agent, "direct", "polarion", [first, first]))
+    assert cards[0]["id"] == cards[1]["id"]
