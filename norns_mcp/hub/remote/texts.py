@@ -1,0 +1,66 @@
+"""Changing a text in another system without losing what the agent never saw, or what changed since."""
+
+from __future__ import annotations
+
+from norns_mcp.errors import Refusal
+from norns_mcp.values import Json, size
+
+_ALWAYS_READ_WHOLE = 6000
+
+
+def plan_edit(arguments: Json, name: str, current: str) -> Json:
+    """Restates a new `arguments[name]` as `old_text` and `new_text`, and checks that they apply."""
+    planned = dict(arguments)
+    if planned.get(name) == current:
+        del planned[name]
+    if name in planned:
+        if "old_text" in planned or "new_text" in planned:
+            raise Refusal("invalid", f"Give either {name}, or old_text and new_text.")
+        if size(current) > _ALWAYS_READ_WHOLE:
+            raise Refusal(
+                "invalid",
+                f"The present {name} is too long to be sure that all of it was read, and replacing it "
+                "could lose the rest. Change it with old_text and new_text.",
+            )
+        planned.update(old_text=current, new_text=planned.pop(name))
+    if ("old_text" in planned) != ("new_text" in planned):
+        raise Refusal("invalid", "Give old_text and new_text together.")
+    # An edit that is already there passes, so that repeating a call finds the first one's result.
+    if "old_text" in planned and not edited(current, planned["old_text"], planned["new_text"]):
+        edit(current, planned["old_text"], planned["new_text"])
+    return planned
+
+
+def edit(current: str, old: str, new: str) -> str:
+    """`current` with its one `old` replaced, and not another character changed."""
+    old, new = _line_ends(current, old, new)
+    found = current.count(old) if old else int(not current)
+    if found == 0:
+        raise Refusal("conflict", "The text does not hold old_text, or no longer does. Read it again.")
+    if found > 1:
+        raise Refusal("invalid", f"old_text occurs {found} times. Include more of the text around it.")
+    return current.replace(old, new, 1)
+
+
+def edited(current: str, old: str, new: str) -> bool:
+    """Whether `current` shows that the edit was made."""
+    old, new = _line_ends(current, old, new)
+    return new in current and (old in new or old not in current)
+
+
+def _line_ends(current: str, old: str, new: str) -> tuple[str, str]:
+    """Browsers save CRLF, and agents type LF."""
+    if "\r\n" in current and "\r" not in old + new:
+        return old.replace("\n", "\r\n"), new.replace("\n", "\r\n")
+    return old, new
+
+
+def check_length(text: str, name: str, limit: int, *, required: bool = False) -> str:
+    """Refuses, before a human is asked, what the other system would refuse afterwards."""
+    if required and not text.strip():
+        raise Refusal("invalid", f"{name} is blank. Write one.")
+    if len(text) > limit:
+        raise Refusal(
+            "too_large", f"{name} has {len(text):,} characters; the limit is {limit:,}. Shorten it."
+        )
+    return text
