@@ -1,0 +1,36 @@
+"""Issues, files, pull requests and checks on github.com or GitHub Enterprise."""
+
+from norns_mcp.api import ConnectorKind, Tool, hookimpl
+
+
+@hookimpl
+def norns_tools() -> list[Tool]:
+    from norns_github import checks, commits, files, issue_writes, issues, pull_writes, pulls
+
+    return [
+        issues.search_issues,
+        issues.get_issue,
+        files.get_file,
+        pulls.list_pull_requests,
+        pulls.get_pull_request,
+        pulls.get_pull_request_diff,
+        checks.get_checks,
+        checks.get_job_log,
+        issue_writes.create_issue,
+        issue_writes.update_issue,
+        issue_writes.add_comment,
+        commits.create_branch,
+        commits.commit_files,
+        pull_writes.create_pull_request,
+        pull_writes.review_pull_request,
+        pull_writes.merge_pull_request,
+    ]
+
+
+@hookimpl
+def norns_connector_kinds() -> list[ConnectorKind]:
+    from norns_github.cards import cards
+    from norns_github.repository import test
+    from norns_github.settings import Settings
+
+    return [ConnectorKind("github", Settings, test, cards)]

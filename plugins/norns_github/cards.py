@@ -1,0 +1,104 @@
+"""Issues as cards: one by its number or address, or all that a search finds, past GitHub's ceiling."""
+
+import re
+import time
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain
+
+from norns_github import views
+from norns_github.repository import Repository, within
+from norns_github.search import CEILING, parse, search
+from norns_mcp.api import Connector, Item, Json, Refusal, remote
+
+_ONE = re.compile(
+    r"(?:([\w-]+/[\w.-]+)#|#|https?://[^/]+/([\w-]+/[\w.-]+)/(?:issues|pull)/)?(\d{1,10})(?:[/#?]\S*)?"
+)
+_LONGEST_WAIT = 65
+
+
+def cards(connector: Connector, query: str) -> Iterator[Item]:
+    named = [_ONE.fullmatch(word) for word in query.replace(",", " ").split()]
+    if named and all(named):
+        for one in filter(None, named):
+            repo = within(connector, one[1] or one[2])
+            yield _item(repo, repo.get(f"/issues/{int(one[3])}"))
+        return
+    parsed = parse(query)
+    repo = within(connector, parsed.repo)
+    for raw in _matches(repo, parsed.terms):
+        yield _item(repo, raw)
+
+
+def _item(repo: Repository, raw: Json) -> Item:
+    return Item(repo.ref(raw["number"]), raw["title"], views.body_of(raw), raw["html_url"])
+
+
+def _matches(repo: Repository, terms: list[str]) -> Iterator[Json]:
+    first, following = _search(repo, terms, 1)
+    if first["total_count"] > CEILING:
+        if (filters := _as_filters(terms)) is not None:
+            listed = repo.walk("/issues", sort="created", direction="asc", **filters)
+            return (raw for raw in listed if not raw.get("pull_request"))
+        if any(term.lower().startswith(("created:", "sort:")) for term in terms):
+            raise _too_many()
+    return _by_date(repo, terms, first, following)
+
+
+def _as_filters(terms: list[str]) -> Json | None:
+    """The same query for the list of issues, which has no ceiling and a far higher rate limit."""
+    state, labels = "all", []
+    for term in terms:
+        if term in ("is:open", "is:closed", "state:open", "state:closed") and state == "all":
+            state = term.partition(":")[2]
+        elif term.startswith("label:") and "," not in term:
+            labels.append(term.removeprefix("label:").strip('"'))
+        elif term not in ("is:issue", "type:issue"):
+            return None
+    return {"state": state, "labels": ",".join(labels)}
+
+
+def _by_date(repo: Repository, terms: list[str], found: Json, following: int | None) -> Iterator[Json]:
+    """Oldest first. At the ceiling the search starts again from the last date, skipping what it has given."""
+    window, date, given = terms, "", set[int]()
+    while True:
+        rest = remote.walk(partial(_rows, repo, window), following)
+        fresh = False
+        for raw in chain(found["items"], rest):
+            if raw["created_at"] != date:
+                date, given = raw["created_at"], set()
+            if raw["number"] not in given:
+                given.add(raw["number"])
+                fresh = True
+                yield raw
+        if found["total_count"] <= CEILING:
+            return
+        if not fresh:
+            raise _too_many()
+        window = [*terms, f"created:>={date}"]
+        found, following = _search(repo, window, 1)
+
+
+def _rows(repo: Repository, terms: list[str], number: int) -> tuple[list[Json], int | None]:
+    found, following = _search(repo, terms, number)
+    return found["items"], following
+
+
+def _search(repo: Repository, terms: list[str], number: int) -> tuple[Json, int | None]:
+    options = {"per_page": 100, "sort": "created", "order": "asc"}
+    try:
+        found, following = search(repo, terms, number, **options)
+    except Refusal as refusal:
+        # An import this long uses up the 30 searches of a minute itself, and so would every second try.
+        wait = refusal.details.get("retry_after")
+        if wait is None or wait > _LONGEST_WAIT or not terms[-1].startswith("created:>="):
+            raise
+        time.sleep(wait)
+        found, following = search(repo, terms, number, **options)
+    if found.get("incomplete_results"):
+        raise Refusal("unavailable", "GitHub's search ran out of time and left issues out. Import again.")
+    return found, following
+
+
+def _too_many() -> Refusal:
+    return Refusal("too_large", f"GitHub gives {CEILING:,} results of a search at most. Narrow the query.")

@@ -1,0 +1,68 @@
+"""GitHub's issue search, held to one repository."""
+
+import re
+from dataclasses import dataclass
+
+from norns_github.repository import Repository
+from norns_mcp.api import Json, Refusal
+
+CEILING = 1000
+
+_TERM = re.compile(r'(?:"[^"]*"|[^\s"()])+|[()]')
+_KIND = re.compile(r"(is|type):(issue|pr|pull-request)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Query:
+    repo: str | None
+    terms: list[str]
+
+
+def parse(query: str, text: str = "", kind: str | None = None) -> Query:
+    """`query` is in GitHub's syntax. Each word of `text` is only ever a word."""
+    if len(query) + len(text) > 2000:
+        raise Refusal("too_large", "The search is longer than 2,000 characters. Shorten it.")
+    if query.count('"') % 2 or "\\" in query:
+        raise Refusal("invalid", "query has an unclosed quote or a backslash. Put plain words in text.")
+    terms: list[str] = []
+    repos = set()
+    depth = 0
+    for term in _TERM.findall(query):
+        if (depth := depth + (term == "(") - (term == ")")) < 0:
+            break
+        qualifier, colon, value = term.partition(":")
+        if colon and qualifier.lower() in ("org", "user", "owner"):
+            raise Refusal(
+                "not_allowed", f"A search covers one repository. Use repo: instead of {qualifier}:."
+            )
+        if colon and qualifier.lower() == "repo":
+            repos.add(value.strip('"').lower())
+        else:
+            terms.append(term)
+    if depth:
+        raise Refusal("invalid", "query has unbalanced brackets. Put plain words in text.")
+    if len(repos) > 1:
+        raise Refusal("invalid", "A search covers one repository. Search each in turn.")
+    if kind or not any(map(_KIND.fullmatch, terms)):
+        terms = [*_grouped(terms), "is:pr" if kind == "pull_request" else "is:issue"]
+    else:
+        terms = _grouped(terms)
+    words = [f'"{word}"' for word in re.sub(r'["\\]', " ", text).split()]
+    return Query(repos.pop() if repos else None, terms + words)
+
+
+def _grouped(terms: list[str]) -> list[str]:
+    return ["(", *terms, ")"] if any(term.upper() == "OR" for term in terms) else terms
+
+
+def search(repo: Repository, terms: list[str], number: int, **options: object) -> tuple[Json, int | None]:
+    found, following = repo.client.get_page(
+        "/search/issues",
+        number,
+        q=" ".join([f"repo:{repo.name}", *terms]),
+        advanced_search="true" if "(" in terms else None,
+        **options,
+    )
+    if not all(each["repository_url"].lower().endswith(f"/repos/{repo.name}") for each in found["items"]):
+        raise Refusal("not_allowed", f"That search reaches beyond {repo.name}. Simplify the query.")
+    return found, following

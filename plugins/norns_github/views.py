@@ -1,0 +1,87 @@
+"""GitHub's JSON, cut down to what an agent uses, and the invisible mark by which a write is found again."""
+
+import re
+import time
+from collections.abc import Iterable
+from itertools import islice
+
+from norns_mcp.api import Call, Json, fill, remote
+
+MAX_BODY = 65_400
+MAX_TITLE = 256
+
+_MARK = re.compile(r"(?:\r?\n\r?\n)?<!-- norns:[\w-]+ -->")
+_CLOCK_SKEW = 900
+
+
+def marked(call: Call, body: str) -> str:
+    return f"{body}\n\n{_mark(call)}" if body else _mark(call)
+
+
+def find_marked(call: Call, rows: Iterable[Json]) -> Json | None:
+    return next((row for row in islice(rows, 3000) if _mark(call) in (row.get("body") or "")), None)
+
+
+def _mark(call: Call) -> str:
+    return f"<!-- norns:{call.write.key} -->"
+
+
+def since_sent(call: Call) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(call.write.sent_at - _CLOCK_SKEW))
+
+
+def body_of(raw: Json) -> str:
+    return _MARK.sub("", raw.get("body") or "")
+
+
+def marks_of(raw: Json) -> str:
+    return "".join(_MARK.findall(raw.get("body") or ""))
+
+
+def labels_of(raw: Json) -> list[str]:
+    return [each if isinstance(each, str) else each["name"] for each in raw.get("labels") or ()]
+
+
+def assignees_of(raw: Json) -> list[str]:
+    return [each["login"] for each in raw.get("assignees") or ()]
+
+
+def _author(raw: Json) -> str | None:
+    return (raw.get("user") or {}).get("login")
+
+
+def issue(raw: Json) -> Json:
+    labels = labels_of(raw)
+    shown = fill(labels, 600)
+    return remote.compact(
+        number=raw["number"],
+        title=remote.clip(raw["title"], 1100),
+        state="merged" if (raw.get("pull_request") or raw).get("merged_at") else raw["state"],
+        pull_request=bool(raw.get("pull_request")) or None,
+        draft=raw.get("draft") or None,
+        author=_author(raw),
+        labels=shown,
+        more_labels=len(labels) - len(shown) or None,
+        assignees=assignees_of(raw)[:10],
+        updated=raw.get("updated_at"),
+        url=raw["html_url"],
+    )
+
+
+def pull_request(raw: Json) -> Json:
+    return {**issue(raw), "head": raw["head"]["ref"], "sha": raw["head"]["sha"], "base": raw["base"]["ref"]}
+
+
+def comment(raw: Json) -> Json:
+    """An issue's comment, a review, or a review's comment on a line."""
+    return remote.compact(
+        id=raw["id"],
+        author=_author(raw),
+        at=raw.get("created_at") or raw.get("submitted_at"),
+        state=raw.get("state"),
+        sha=raw.get("commit_id") if "state" in raw else None,
+        path=remote.clip(raw.get("path") or "", 1000),
+        line=raw.get("line") or raw.get("original_line"),
+        reply_to=raw.get("in_reply_to_id"),
+        body=body_of(raw),
+    )

@@ -1,0 +1,66 @@
+"""Comments."""
+
+from collections.abc import Callable
+from itertools import islice
+from typing import Any
+
+from norns_jira import markup, views
+from norns_jira.site import Site
+from norns_mcp.api import Call, Json, remote, tool
+
+
+def comment_pages(
+    site: Site, key: str, first: Json | None = None, **query: Any
+) -> Callable[[int], tuple[list[Json], int | None]]:
+    """`first` is the page that came with the issue."""
+
+    def fetch(start: int) -> tuple[list[Json], int | None]:
+        if (
+            first is not None
+            and first.get("startAt", 0) == start
+            and (first["comments"] or not first["total"])
+        ):
+            found = first
+        else:
+            found = site.client.get(f"issue/{key}/comment", startAt=start, maxResults=50, **query)
+        end = start + len(found["comments"])
+        return found["comments"], end if found["comments"] and end < found["total"] else None
+
+    return fetch
+
+
+def post(call: Call, site: Site, key: str, body: str) -> Json:
+    sent = {"body": body, "properties": [views.mark(call)]}
+    return _report(call, site, key, site.client.write("POST", f"issue/{key}/comment", sent))
+
+
+def find(call: Call, site: Site, key: str) -> Json | None:
+    newest = remote.walk(comment_pages(site, key, orderBy="-created", expand="properties"), 0)
+    mark = views.mark(call)
+    for raw in islice(newest, 1000):
+        if any(each.get("value") == mark["value"] for each in raw.get("properties") or ()):
+            return _report(call, site, key, raw)
+    return None
+
+
+def _report(call: Call, site: Site, key: str, raw: Json) -> Json:
+    url = f"{site.url(key)}?focusedCommentId={raw['id']}"
+    call.link("comment", f"{key} comment {raw['id']}", url)
+    return {"key": key, "id": raw["id"], "url": url}
+
+
+def _resolve(call: Call, args: Json) -> Json:
+    body = markup.to_wiki(args["body"], args.get("format", "wiki"), "body", required=True)
+    return {"key": Site.of(call.connector()).present_key(args["key"]), "body": body}
+
+
+def _reconcile(call: Call, args: Json) -> Json | None:
+    site = Site.of(call.connector())
+    return find(call, site, site.key(args["key"]))
+
+
+@tool(effect="remote", connector="jira", resolve=_resolve, reconcile=_reconcile)
+def add_comment(call: Call, key: str, body: str, format: markup.Format = "wiki") -> Json:
+    """Comment on an issue. `body` is Jira's wiki markup, unless format=markdown has it converted."""
+    site = Site.of(call.connector())
+    return post(call, site, site.key(key), body)

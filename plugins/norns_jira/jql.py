@@ -1,0 +1,42 @@
+"""JQL that cannot leave the connector's projects."""
+
+import re
+from collections.abc import Sequence
+
+from norns_mcp.api import Refusal
+
+_TOKEN = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\\.|\border\s+by\b|.""", re.I | re.DOTALL)
+_ORDER = re.compile(r"order\s+by", re.I)
+
+
+def scoped(projects: Sequence[str], jql: str, text: str = "") -> tuple[str, str]:
+    """The condition and the order. `jql` is syntax; each word of `text` is only ever a word."""
+    if len(jql) + len(text) > 4000:
+        raise Refusal("too_large", "The search is longer than 4,000 characters. Shorten it.")
+    condition, order = _split(jql)
+    clauses = [f"project in ({', '.join(map(_string, projects))})"]
+    if condition:
+        clauses.append(f"({condition})")
+    if words := text.split():
+        # Quoted twice: once for the text index, which has operators of its own, and once for JQL.
+        clauses.append(f"text ~ {_string(' '.join(map(_string, words)))}")
+    return " AND ".join(clauses), order
+
+
+def _string(text: str) -> str:
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def _split(jql: str) -> tuple[str, str]:
+    depth, end = 0, len(jql)
+    for token in _TOKEN.finditer(jql):
+        depth += (token[0] == "(") - (token[0] == ")")
+        if depth < 0:
+            break
+        if token[0] in ("'", '"', "\\"):
+            raise Refusal("invalid", "jql has an unclosed quote. Close it, or put plain words in text.")
+        if depth == 0 and _ORDER.fullmatch(token[0]):
+            end = min(end, token.start())
+    if depth:
+        raise Refusal("invalid", "jql has unbalanced brackets. Balance them, or put plain words in text.")
+    return jql[:end].strip(), jql[end:].strip()

@@ -1,0 +1,51 @@
+"""Jira's wiki markup and Markdown. Nothing is converted unless a caller asks."""
+
+import re
+import threading
+from typing import Any, Literal
+
+from norns_mcp.api import remote
+
+Format = Literal["wiki", "markdown"]
+
+MAX_TEXT = 32_767
+
+_MAX_CONVERTED = 4000
+_INSIDE_A_WORD = re.compile(r"(?<=[^\W_])\\([-_])(?=[^\W_])")
+# Both converters keep their parser's state in globals.
+_converting = threading.Lock()
+
+
+def to_wiki(text: str, format: str, name: str, *, required: bool = False) -> str:
+    remote.check_length(text, name, MAX_TEXT, required=required)
+    return remote.check_length(_render(text), name, MAX_TEXT) if format == "markdown" else text
+
+
+def shown(wiki: str, format: str) -> tuple[str, Format]:
+    """The text and the format that it is in: the converter is slow on long text and garbles escapes."""
+    if format != "markdown" or len(wiki) > _MAX_CONVERTED or "\\" in wiki:
+        return wiki, "wiki"
+    from jira2markdown import convert
+
+    with _converting:
+        return convert(wiki), "markdown"
+
+
+def survives_markdown(wiki: str) -> bool:
+    """Whether reading `wiki` as Markdown and writing that back would leave it the same."""
+    text, format = shown(wiki, "markdown")
+    return format == "markdown" and _render(text).split() == wiki.split()
+
+
+def _render(markdown: str) -> str:
+    from mistletoe.block_token import Document
+    from mistletoe.contrib.jira_renderer import JiraRenderer
+
+    class Renderer(JiraRenderer):
+        def render_raw_text(self, token: Any, escape: bool = True) -> str:
+            # Inside a word these mean nothing to Jira, and an escape would stop PROJ-12 from being a link.
+            text: str = super().render_raw_text(token, escape)  # type: ignore[no-untyped-call]
+            return _INSIDE_A_WORD.sub(r"\1", text) if escape else text
+
+    with _converting, Renderer() as renderer:  # type: ignore[no-untyped-call]
+        return str(renderer.render(Document(markdown))).rstrip("\n")

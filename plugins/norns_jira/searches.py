@@ -1,0 +1,72 @@
+"""Searching, for agents and for imports. Cloud pages by token and Data Center by position."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from norns_jira import views
+from norns_jira.jql import scoped
+from norns_jira.site import Site, issue_key
+from norns_mcp.api import Call, Connector, Item, Json, remote, tool
+
+_FOR_CARDS = ("summary", "description", "priority")
+_PRIORITIES = {
+    **dict.fromkeys(("highest", "blocker"), 2),
+    **dict.fromkeys(("high", "critical"), 1),
+    **dict.fromkeys(("low", "minor"), -1),
+    **dict.fromkeys(("lowest", "trivial"), -2),
+}
+
+
+@dataclass
+class Search:
+    site: Site
+    jql: str
+    fields: Sequence[str]
+    per_page: int = 100
+    total: int | None = None
+
+    def fetch(self, token: str) -> tuple[list[Json], str | None]:
+        client = self.site.client
+        query = {"jql": self.jql, "fields": ",".join(self.fields), "maxResults": self.per_page}
+        if client.cloud:
+            found = client.get("search/jql", nextPageToken=token, **query)
+            following = None if found.get("isLast") else found.get("nextPageToken") or None
+        else:
+            found = client.get("search", startAt=token or 0, **query)
+            self.total, end = found["total"], found["startAt"] + len(found["issues"])
+            following = str(end) if found["issues"] and end < found["total"] else None
+        return [each for each in found["issues"] if self.site.reaches(each["key"])], following
+
+    def __iter__(self) -> Iterator[Json]:
+        return remote.walk(self.fetch, "")
+
+
+@tool(effect="read", connector="jira")
+def search(
+    call: Call, jql: str = "", text: str = "", count: bool = False, limit: int = 20, cursor: str | None = None
+) -> Json:
+    """Search the connector's projects. `jql` is JQL; `text` is plain words. `count` adds the total, which
+    on Cloud is approximate."""
+    site = Site.of(call.connector())
+    condition, order = scoped(site.projects, jql, text)
+    found = Search(site, f"{condition} {order or 'ORDER BY key DESC'}", views.BRIEF, remote.page_size(limit))
+    rows = remote.Rows("issues", found.fetch, views.brief, first="")
+    result = remote.page(found.jql, cursor, [rows], limit=found.per_page)
+    if count and found.total is None:
+        found.total = site.client.ask("search/approximate-count", {"jql": condition})["count"]
+    return {**result, **remote.compact(total=found.total)}
+
+
+def cards(connector: Connector, query: str) -> Iterator[Item]:
+    """The issues that a JQL query finds, or those whose keys or addresses it lists."""
+    site = Site.of(connector)
+    words = query.replace(",", " ").split()
+    if words and all(map(issue_key, words)):
+        found: Iterator[Json] = (site.issue(key, _FOR_CARDS) for key in [site.key(word) for word in words])
+    else:
+        condition, order = scoped(site.projects, query)
+        found = iter(Search(site, f"{condition} {order or 'ORDER BY key ASC'}", _FOR_CARDS))
+    for raw in found:
+        key, fields = raw["key"], raw["fields"]
+        priority = _PRIORITIES.get(views.label(fields.get("priority")).lower(), 0)
+        yield Item(key, fields["summary"], fields.get("description") or "", site.url(key), priority)

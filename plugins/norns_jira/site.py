@@ -1,0 +1,80 @@
+"""A Jira site as far as the connector's projects reach."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from norns_mcp.api import Connector, Json, Refusal, quoted
+
+if TYPE_CHECKING:
+    from norns_jira.client import Client
+
+PROJECT_KEY = r"[A-Z][A-Z0-9_]{0,254}"
+
+_ISSUE = re.compile(rf"(?:https?://\S+/browse/)?({PROJECT_KEY}-[0-9]{{1,12}})(?:[?#]\S*)?", re.I | re.ASCII)
+
+
+def issue_key(text: str) -> str | None:
+    """The key, from that or from an issue's address."""
+    found = _ISSUE.fullmatch(text.strip())
+    return found[1].upper() if found else None
+
+
+@dataclass(frozen=True)
+class Site:
+    client: Client
+
+    @classmethod
+    def of(cls, connector: Connector) -> Site:
+        from norns_jira.client import Client
+
+        return cls(connector.shared(Client))
+
+    @property
+    def projects(self) -> tuple[str, ...]:
+        return self.client.settings.project
+
+    def reaches(self, key: str) -> bool:
+        return key.rpartition("-")[0] in self.projects
+
+    def project(self, key: str | None) -> str:
+        if (key := (key or self.projects[0]).strip().upper()) not in self.projects:
+            raise self._outside(key)
+        return key
+
+    def key(self, text: str) -> str:
+        """An issue's key, safe in a URL, which the library does not escape."""
+        if not (key := issue_key(text)):
+            raise Refusal("invalid", f"{quoted(text)} is not an issue key such as {self.projects[0]}-12.")
+        if not self.reaches(key):
+            raise self._outside(key)
+        return key
+
+    def issue(self, key: str, fields: Iterable[str], **query: Any) -> Json:
+        """An old key still finds an issue that has moved, so the key in the answer is checked too."""
+        key = self.key(key)
+        found: Json = self.client.get(f"issue/{key}", fields=",".join(fields), **query)
+        if not self.reaches(found["key"]):
+            raise Refusal("not_allowed", f"{key} has moved to a project outside the connector's scope.")
+        return found
+
+    def present_key(self, key: str) -> str:
+        return str(self.issue(key, ["summary"])["key"])
+
+    def url(self, key: str) -> str:
+        return f"{self.client.settings.server}/browse/{key}"
+
+    def _outside(self, name: str) -> Refusal:
+        projects = ", ".join(self.projects)
+        return Refusal("not_allowed", f"{quoted(name)} is outside the connector's projects: {projects}.")
+
+
+def test(connector: Connector) -> str:
+    site = Site.of(connector)
+    who = site.client.get("myself")["displayName"]
+    names = [f"{key} ({site.client.get(f'project/{key}')['name']})" for key in site.projects]
+    kind = "Cloud" if site.client.cloud else "Data Center"
+    return f"Signed in to Jira {kind} as {who}; can read {', '.join(names)}."

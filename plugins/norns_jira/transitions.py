@@ -1,0 +1,148 @@
+"""Moving an issue through its workflow."""
+
+from typing import Any
+
+from norns_jira import comments, markup, views
+from norns_jira import fields as screens
+from norns_jira.site import Site
+from norns_mcp.api import Call, Json, Refusal, fill, quoted, remote, tool
+
+
+def _with_transitions(site: Site, key: str) -> Json:
+    return site.issue(key, ["status"], expand="transitions,transitions.fields")
+
+
+@tool(effect="read", connector="jira")
+def list_transitions(call: Call, key: str, cursor: str | None = None) -> Json:
+    """The transitions that an issue can take now: where each leads, and the fields that it asks for."""
+    raw = _with_transitions(Site.of(call.connector()), key)
+    head = {"key": raw["key"], "status": views.label(raw["fields"]["status"])}
+    return remote.page(head, cursor, [remote.Rows.of("transitions", raw["transitions"], _view)], head.copy)
+
+
+def _view(raw: Json) -> Json:
+    fields = screens.described(raw.get("fields") or {})
+    shown = fill(fields, 5000)
+    return remote.compact(
+        id=raw["id"],
+        name=views.label(raw),
+        to=views.label(raw["to"]),
+        fields=shown,
+        more_fields=len(fields) - len(shown) or None,
+    )
+
+
+def _choose(raw: Json, wanted: str, to: str | None) -> Json:
+    """By id, else by name, else by the status that it leads to."""
+    options = [each for each in raw["transitions"] if not to or each["to"]["name"].lower() == to.lower()]
+    word = wanted.strip().lower()
+    found: list[Json] = (
+        [each for each in options if each["id"] == word]
+        or [each for each in options if each["name"].lower() == word]
+        or [each for each in options if each["to"]["name"].lower() == word]
+    )
+    if len(found) == 1:
+        return found[0]
+    listed = "; ".join(f"{each['id']} ({each['name']}, to {each['to']['name']})" for each in found or options)
+    problem = "several transitions" if found else "no transition"
+    status = views.label(raw["fields"]["status"])
+    raise Refusal(
+        "invalid",
+        f"{raw['key']} is in {status} and has {problem} {quoted(wanted)}. "
+        f"Give one of: {remote.clip(listed, 1500) or 'none is open to this account'}.",
+    )
+
+
+def _resolve(call: Call, args: Json) -> Json:
+    site = Site.of(call.connector())
+    if not (wanted := args.get("transition") or args.get("to")):
+        raise Refusal("invalid", "Give transition, or the status to go to. jira_list_transitions lists them.")
+    comment = markup.to_wiki(args.get("comment", ""), args.get("format", "wiki"), "comment")
+    raw = _with_transitions(site, args["key"])
+    chosen = _choose(raw, wanted, args.get("to"))
+    project = raw["key"].rpartition("-")[0]
+    screen = chosen.get("fields") or {}
+    values = screens.shaped(site, project, screen, args.get("fields", {}))
+    given = {*values, "comment"} if comment else set(values)
+    if missing := screens.missing(screen, given):
+        # A value that the issue already has will do.
+        screens.require(screen, {*given, *remote.compact(**site.issue(raw["key"], missing)["fields"])})
+    to = chosen["to"]["name"]
+    return remote.compact(key=raw["key"], transition=chosen["id"], to=to, fields=values, comment=comment)
+
+
+def _arrived(site: Site, key: str, to: str, values: Json) -> Json | None:
+    raw = site.issue(key, [*views.BRIEF, *values])
+    there = raw["fields"]["status"]["name"] == to and screens.hold(values, raw["fields"])
+    return views.report(site, raw) if there else None
+
+
+def _reconcile(call: Call, args: Json) -> Json | None:
+    site = Site.of(call.connector())
+    if not (issue := _arrived(site, args["key"], args["to"], args.get("fields", {}))):
+        return None
+    _link(call, issue, args["to"])
+    if not args.get("comment"):
+        return issue
+    if found := comments.find(call, site, issue["key"]):
+        return {**issue, "comment": found["id"]}
+    return {
+        **issue,
+        "warning": "The issue moved, but its comment was not found. Read it, then use jira_add_comment.",
+    }
+
+
+@tool(effect="remote", connector="jira", resolve=_resolve, reconcile=_reconcile)
+def transition_issue(
+    call: Call,
+    key: str,
+    transition: str = "",
+    to: str = "",
+    fields: dict[str, Any] | None = None,
+    comment: str = "",
+    format: markup.Format = "wiki",
+) -> Json:
+    """Move an issue by a `transition` (its id or name), or `to` a status. `fields` are those that the
+    transition asks for, such as {"Resolution": "Done"}."""
+    site = Site.of(call.connector())
+    key = site.key(key)
+    commented = _move(call, site, key, transition, to, fields or {}, comment)
+    issue = views.read_back(site, key)
+    _link(call, issue, to)
+    if not comment or commented:
+        return issue
+    try:
+        return {**issue, "comment": comments.post(call, site, key, comment)["id"]}
+    except Refusal as refusal:
+        if refusal.code == "outcome_unknown":
+            raise
+        return {**issue, "warning": f"The issue moved, but its comment was refused. {refusal.message}"}
+
+
+def _move(call: Call, site: Site, key: str, transition: str, to: str, values: Json, comment: str) -> bool:
+    """Whether the comment went with it. Jira drops one that the transition has no screen for, so it goes
+    along only where the workflow insists."""
+    path = f"issue/{key}/transitions"
+    sent = remote.compact(transition={"id": transition}, fields=values)
+    try:
+        site.client.write("POST", path, sent)
+    except Refusal as refusal:
+        if comment and refusal.code == "invalid" and "comment" in refusal.message.lower():
+            added = {"add": {"body": comment, "properties": [views.mark(call)]}}
+            site.client.write("POST", path, {**sent, "update": {"comment": [added]}})
+            return True
+        if not (comment and refusal.code == "outcome_unknown" and _surely_arrived(site, key, to, values)):
+            raise
+    return False
+
+
+def _surely_arrived(site: Site, key: str, to: str, values: Json) -> bool:
+    """Asked here because `reconcile` only looks, and would leave the comment unsent."""
+    try:
+        return _arrived(site, key, to, values) is not None
+    except Refusal:
+        return False
+
+
+def _link(call: Call, issue: Json, to: str) -> None:
+    call.link("transition", f"{issue['key']} to {to}", issue["url"], issue.get("summary", ""))

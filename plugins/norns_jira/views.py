@@ -1,0 +1,58 @@
+"""Jira's JSON, cut down to what an agent uses, and the hidden property by which a write is found again."""
+
+from typing import Any
+
+from norns_jira.site import Site
+from norns_mcp.api import Call, Json, Refusal, fill, remote
+
+BRIEF = ("summary", "status", "issuetype", "priority", "assignee", "labels", "updated")
+MARK = "norns"
+
+
+def mark(call: Call) -> Json:
+    return {"key": MARK, "value": {"write": call.write.key}}
+
+
+def plain(value: Any) -> Any:
+    """A field's value as a person would name it."""
+    if isinstance(value, list):
+        return [plain(each) for each in value]
+    if isinstance(value, dict):
+        if "child" in value:
+            return f"{plain(value.get('value'))} > {plain(value['child'])}"
+        names = (value[key] for key in ("displayName", "name", "value", "key") if value.get(key) is not None)
+        return next(names, value)
+    return value
+
+
+def label(value: Any) -> str:
+    return remote.clip(str(plain(value) or ""), 260)
+
+
+def brief(raw: Json) -> Json:
+    fields = raw["fields"]
+    labels = fields.get("labels") or []
+    shown = fill(labels, 400)
+    return remote.compact(
+        key=raw["key"],
+        summary=remote.clip(fields.get("summary") or "", 1100),
+        type=label(fields.get("issuetype")),
+        status=label(fields.get("status")),
+        priority=label(fields.get("priority")),
+        assignee=label(fields.get("assignee")),
+        labels=shown,
+        more_labels=len(labels) - len(shown) or None,
+        updated=fields.get("updated"),
+    )
+
+
+def report(site: Site, raw: Json) -> Json:
+    return {**brief(raw), "url": site.url(raw["key"])}
+
+
+def read_back(site: Site, key: str) -> Json:
+    """After a write. A refusal here must not escape, since it would say that nothing was written."""
+    try:
+        return report(site, site.issue(key, BRIEF))
+    except Refusal as refusal:
+        return {"key": key, "url": site.url(key), "warning": f"Written, but not read back. {refusal.message}"}
