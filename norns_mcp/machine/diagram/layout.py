@@ -66,9 +66,8 @@ def arrange(graph: Graph, size: Size) -> Layout:
     used = sorted({box.row for box in boxes.values()} | {line.label.row for line in lines if line.label})
     for line in lines:
         _thread(line, used)
-    rows = _rows(used, boxes, lines)
-    sweeps = max(2, min(12, _WORK // sum(map(len, rows))))
-    _order(rows, sweeps)
+    sweeps = max(2, min(12, _WORK // sum(len(line.boxes) for line in lines)))
+    rows = min((_ordered(_rows(used, boxes, lines, side), sweeps) for side in (1, -1)), key=_crossings)
     width, height = _place_across(rows, sweeps), _place_down(rows)
     heights = {row[0].row: max(box.height for box in row) for row in rows}
     for line in lines:
@@ -102,8 +101,8 @@ def _thread(line: Line, rows: list[int]) -> None:
         lower.above.append((upper, weight))
 
 
-def _rows(used: list[int], boxes: dict[Node, Box], lines: list[Line]) -> list[list[Box]]:
-    """Depth first from the top, which keeps each branch together and the reject lines at the right."""
+def _rows(used: list[int], boxes: dict[Node, Box], lines: list[Line], side: int) -> list[list[Box]]:
+    """Depth first from the top, which keeps each branch together and the reject lines on one side."""
     rows: dict[int, list[Box]] = {row: [] for row in used}
     stack = [*(box for line in lines for box in line.boxes), *reversed(boxes.values())]
     seen = set()
@@ -111,7 +110,7 @@ def _rows(used: list[int], boxes: dict[Node, Box], lines: list[Line]) -> list[li
         if (box := stack.pop()) not in seen:
             seen.add(box)
             rows[box.row].append(box)
-            stack += [other for other, _ in sorted(reversed(box.below), key=lambda link: link[1])]
+            stack += [other for other, _ in sorted(box.below, key=lambda link: -side * link[1])[::-1]]
     return list(rows.values())
 
 
@@ -128,7 +127,7 @@ def _crossings(rows: list[list[Box]]) -> int:
     return count
 
 
-def _order(rows: list[list[Box]], sweeps: int) -> None:
+def _ordered(rows: list[list[Box]], sweeps: int) -> list[list[Box]]:
     """Sorts each row by where its neighbours are, down and up in turn, and keeps the best order seen."""
     best, fewest = [list(row) for row in rows], _crossings(rows)
     for sweep in range(sweeps if fewest else 0):
@@ -138,12 +137,10 @@ def _order(rows: list[list[Box]], sweeps: int) -> None:
             for index, box in enumerate(row):
                 links = box.below if sweep % 2 else box.above
                 wanted[box] = fmean([place[other] for other, _ in links] or [index])
-            if sweep % 4 == 2:
-                row.reverse()  # Tries ties the other way round.
             row.sort(key=wanted.__getitem__)
         if (count := _crossings(rows)) < fewest:
             best, fewest = [list(row) for row in rows], count
-    rows[:] = best
+    return best
 
 
 def _place_across(rows: list[list[Box]], sweeps: int) -> float:
