@@ -26,11 +26,13 @@ if TYPE_CHECKING:
     from norns_mcp.engine import links as links
     from norns_mcp.engine import memory as memory
     from norns_mcp.engine import overrides as overrides
+    from norns_mcp.engine import people as people
     from norns_mcp.engine import reports as reports
     from norns_mcp.engine import requests as requests
     from norns_mcp.engine import revisions as revisions
     from norns_mcp.engine import schedules as schedules
     from norns_mcp.engine import search as search
+    from norns_mcp.engine import stats as stats
     from norns_mcp.engine import tokens as tokens
     from norns_mcp.engine import tracks as tracks
     from norns_mcp.engine import users as users

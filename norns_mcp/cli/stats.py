@@ -1,0 +1,57 @@
+"""`norns stats`."""
+
+import click
+
+from norns_mcp.cli.session import Session, with_session
+from norns_mcp.engine import boards
+from norns_mcp.engine.stats import CARDS, duration, money, report, scope
+from norns_mcp.values import Json
+
+
+@click.command("stats")
+@click.argument("name", metavar="[BOARD]", required=False)
+@click.option("--board", help="The same as BOARD.")
+@click.option(
+    "--cards", default=CARDS, show_default=True, help="How many of a board's newest cards to count."
+)
+@click.option("--days", type=int, help="Count only cards created in the last so many days.")
+@with_session()
+def stats(session: Session, name: str | None, board: str | None, cards: int, days: int | None) -> None:
+    """Cycle time, time at gates, rework and cost, by stage. Default: this repository's board, else each one."""
+    hub, chosen = session.hub, name or board
+    names = [chosen] if chosen else [row.name for row in hub.read(boards.candidates, session.agent)]
+    found = [hub.read(report, session.agent, each, cards, days) for each in names]
+    session.emit(
+        {"boards": found}, lambda: [_print(session, each, index > 0) for index, each in enumerate(found)]
+    )
+
+
+def _both(spread: Json) -> str:
+    return f"{duration(spread['median'])} / {duration(spread['p90'])}" if spread["count"] else "-"
+
+
+def _print(session: Session, found: Json, follows: bool) -> None:
+    if follows:
+        session.say()
+    if not found["window"]["cards"]:
+        return session.say(f"{found['board']}: no cards{' in that time' * bool(found['window']['of'])}.")
+    session.say(
+        f"{found['board']}, {scope(found)}: {found['done']:,} done, {found['open']:,} open, "
+        f"{found['cancelled']:,} cancelled. Times are median / 90th percentile.\n"
+        f"Cycle time {_both(found['cycle'])}, at a gate {_both(found['gate'])}, "
+        f"{found['reworked']:,} card(s) reworked, reported cost {money(found['usd'])}.\n"
+    )
+    rows = [
+        (
+            stage["name"],
+            stage["visits"],
+            *(_both(stage[key]) for key in ("time", "work", "gate")),
+            stage["sent_back"],
+            stage["rework"],
+            f"{stage['tokens']:,}" if stage["tokens"] else "-",
+            money(stage["usd"]),
+        )
+        for stage in found["stages"]
+    ]
+    headers = ["stage", "visits", "in stage", "agent run", "at gate", "sent back", "rework", "tokens", "cost"]
+    session.table(headers, rows)

@@ -1,0 +1,173 @@
+"""Cycle time, time at gates, rework and cost, over a board's newest cards."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, timedelta
+from math import ceil
+from statistics import median
+
+from norns_mcp.engine import boards
+from norns_mcp.engine.actors import Agent
+from norns_mcp.errors import Refusal
+from norns_mcp.store import stats as queries
+from norns_mcp.store.database import Row, Tx
+from norns_mcp.values import Json
+
+CARDS, MAX_CARDS = 1000, 50_000
+MAX_DAYS = 36_500
+PERIODS = 30
+DAY = 86_400
+
+
+@dataclass
+class _Tally:
+    """Of one stage. The lists hold seconds."""
+
+    visits: int = 0
+    rework: int = 0
+    sent_back: int = 0
+    at_gate: int = 0
+    runs: int = 0
+    priced_runs: int = 0
+    usd: float = 0
+    tokens: int = 0
+    time: list[float] = field(default_factory=list)
+    work: list[float] = field(default_factory=list)
+    gate: list[float] = field(default_factory=list)
+
+    def as_json(self) -> Json:
+        found = {
+            key: _spread(value) if isinstance(value, list) else value for key, value in vars(self).items()
+        }
+        # No report is not the same as no cost.
+        return found | {
+            "usd": round(self.usd, 6) if self.priced_runs else None,
+            "tokens": self.tokens or None,
+        }
+
+
+def report(tx: Tx, viewer: Agent, name: str | None, cards: int = CARDS, days: int | None = None) -> Json:
+    """Of the newest `cards` cards; with `days`, only those of them that were created since."""
+    if not (1 <= cards <= MAX_CARDS and (days is None or 1 <= days <= MAX_DAYS)):
+        raise Refusal("invalid", f"Ask for 1 to {MAX_CARDS:,} cards, and 1 to {MAX_DAYS:,} days.")
+    board = boards.choose(tx, viewer, name)
+    rows = tx.all(queries.newest_cards, board=board.id, limit=cards)
+    rows = [row for row in rows if days is None or row.created_at >= tx.now - days * DAY]
+    tallies = defaultdict(_Tally, {stage.name: _Tally() for stage in boards.definition(tx, board).stage})
+    reworked = _count(tx, board, rows, tallies) if rows else set()
+    done = [row for row in rows if row.status == "done"]
+    stages = [{"name": name, **tally.as_json()} for name, tally in tallies.items()]
+    priced = [stage["usd"] for stage in stages if stage["usd"] is not None]
+    return {
+        "board": board.name,
+        "window": {
+            "cards": len(rows),
+            "of": board.last_number,
+            "days": days,
+            "since": rows[-1].created_at if rows else None,
+        },
+        **{status: sum(row.status == status for row in rows) for status in ("open", "done", "cancelled")},
+        "cycle": _spread([row.ended_at - row.created_at for row in done]),
+        "gate": _spread([seconds for tally in tallies.values() for seconds in tally.gate]),
+        "reworked": len(reworked),
+        "usd": round(sum(priced), 6) if priced else None,
+        "tokens": sum(tally.tokens for tally in tallies.values()) or None,
+        "stages": stages,
+        "trend": _trend(done),
+    }
+
+
+def _count(tx: Tx, board: Row, cards: list[Row], tallies: dict[str, _Tally]) -> set[int]:
+    """Fills the tallies, and returns the cards that needed rework."""
+    span = {"board": board.id, "first": cards[-1].id, "last": cards[0].id}
+    # Visits last: one that starts between these reads then only lacks its runs.
+    runs, gates = tx.all(queries.runs_of, **span), tx.all(queries.gates_of, **span)
+    visits = sorted(tx.all(queries.visits_of, **span), key=lambda visit: visit.id)
+    tally_of = {visit.id: tallies[visit.stage] for visit in visits}
+    _count_runs(runs, tally_of)
+    _count_gates(gates, tally_of)
+    worked, reworked = set(), set()
+    for visit in visits:
+        tally, place = tally_of[visit.id], (visit.card_id, visit.stage)
+        tally.visits += 1
+        tally.sent_back += visit.outcome in ("rejected", "failed")
+        if visit.ended_at is not None and visit.outcome != "cancelled":
+            tally.time.append(visit.ended_at - visit.entered_at)
+        if place in worked:
+            tally.rework += 1
+            reworked.add(visit.card_id)
+        elif visit.runs or visit.handoff_id:
+            worked.add(place)
+    return reworked
+
+
+def _count_runs(runs: list[Row], tally_of: dict[int, _Tally]) -> None:
+    for run in runs:
+        tally, usage = tally_of[run.visit_id], run.usage or {}
+        tally.runs += 1
+        tally.priced_runs += "usd" in usage
+        tally.usd += usage.get("usd", 0)
+        tally.tokens += usage.get("input_tokens", 0) + usage.get("output_tokens", 0)
+        if run.ended_at is not None:
+            tally.work.append(run.ended_at - run.started_at)
+
+
+def _count_gates(gates: list[Row], tally_of: dict[int, _Tally]) -> None:
+    """A refreshed gate is several requests and one wait."""
+    waited: dict[int, float] = defaultdict(float)
+    for gate in gates:
+        if gate.status == "open":
+            tally_of[gate.visit_id].at_gate += 1
+        else:
+            waited[gate.visit_id] += gate.closed_at - gate.opened_at
+    for visit_id in {gate.visit_id for gate in gates if gate.status in ("approved", "rejected")}:
+        tally_of[visit_id].gate.append(waited[visit_id])
+
+
+def _spread(seconds: list[float]) -> Json:
+    if not seconds:
+        return {"count": 0, "median": None, "p90": None}
+    ordered = sorted(seconds)
+    p90 = ordered[ceil(len(ordered) * 0.9) - 1]
+    return {"count": len(ordered), "median": round(median(ordered), 3), "p90": round(p90, 3)}
+
+
+def _trend(done: list[Row]) -> list[Json]:
+    """Cycle times by when the cards ended, in at most PERIODS equal periods of whole UTC days."""
+    if not done:
+        return []
+    days = [datetime.fromtimestamp(row.ended_at, UTC).toordinal() for row in done]
+    first, last = min(days), max(days)
+    length = ceil((last - first + 1) / PERIODS)
+    periods: list[list[float]] = [[] for _ in range((last - first) // length + 1)]
+    for day, row in zip(days, done, strict=True):
+        periods[(day - first) // length].append(row.ended_at - row.created_at)
+    return [
+        {"from": str(date.fromordinal(first) + timedelta(index * length)), "days": length, **_spread(seconds)}
+        for index, seconds in enumerate(periods)
+    ]
+
+
+def scope(found: Json) -> str:
+    """Says which cards a report covers."""
+    window = found["window"]
+    cards = f"{window['of']:,} card{'s' * (window['of'] != 1)}"
+    which = (
+        f"all {cards}" if window["cards"] == window["of"] else f"the newest {window['cards']:,} of {cards}"
+    )
+    return which + (f", created in the last {window['days']} day(s)" if window["days"] else "")
+
+
+def duration(seconds: float | None) -> str:
+    """In its two largest units, such as `3h 12m`."""
+    if seconds is None:
+        return "-"
+    for size, unit, part, small in ((DAY, "d", 3600, "h"), (3600, "h", 60, "m"), (60, "m", 1, "s")):
+        if seconds >= size:
+            whole, rest = divmod(round(seconds / part), size // part)
+            return f"{whole}{unit} {rest}{small}" if rest else f"{whole}{unit}"
+    return f"{round(seconds)}s"
+
+
+def money(usd: float | None) -> str:
+    return "-" if usd is None else f"${usd:,.{4 if 0 < usd < 0.01 else 2}f}"

@@ -1,0 +1,121 @@
+from dataclasses import replace
+
+import pytest
+
+from norns_mcp import engine
+from norns_mcp.engine.actors import Agent
+from norns_mcp.engine.stats import duration, report
+from norns_mcp.store import stats as queries
+from norns_mcp.testing.kit import Kit
+from tests.support.boards import auto, board
+from tests.support.cli import cli
+from tests.support.refusals import refused
+
+HOUR = 3600
+
+
+def about(hours):
+    return pytest.approx(hours * HOUR, abs=60)
+
+
+def stats(norns, **window):
+    found = norns.hub.read(report, Agent(), "b", **window)
+    return found, {stage["name"]: stage for stage in found["stages"]}
+
+
+def work(norns, card, hours, usage=None, **handoff):
+    lease = norns.claim(card)
+    norns.advance(hours * HOUR)
+    if usage:
+        for _ in range(2):
+            norns.call("stage_report", lease=lease.lease, usage=usage)
+    return lease.submit(**handoff).get("request")
+
+
+@pytest.fixture
+def busy(norns):
+    """B-1 takes 12 hours with one rejection, B-2 waits at a gate, and B-3 is untouched."""
+    norns.agent = replace(norns.agent, worker=True)
+    norns.board(board(auto("plan"), "code"))
+    card = norns.card()
+    work(norns, card, 1)
+    request = work(norns, card, 2, {"usd": 0.5, "input_tokens": 100, "output_tokens": 20})
+    norns.advance(1 * HOUR)
+    norns.reject(request)
+    request = work(norns, card, 3, {"usd": 0.25})
+    norns.advance(5 * HOUR)
+    norns.approve(request)
+    card = norns.card()
+    work(norns, card, 1)
+    work(norns, card, 4)
+    norns.card()
+    return norns
+
+
+@pytest.mark.both_databases
+def test_times_rework_and_cost_are_counted_by_stage(busy):
+    busy.board(name="other")
+    busy.claim(busy.card(board="test")).submit()
+    found, stages = stats(busy)
+    assert (found["done"], found["open"], found["reworked"], found["usd"]) == (1, 2, 1, 0.75)
+    assert found["cycle"] == {"count": 1, "median": about(12), "p90": about(12)}
+    assert [period["median"] for period in found["trend"]] == [about(12)]
+    code, plan = stages["code"], stages["plan"]
+    assert code["gate"] == {"count": 2, "median": about(3), "p90": about(5)}
+    assert (code["work"]["median"], code["time"]["median"]) == (about(3), about(5.5))
+    assert [code[key] for key in ("visits", "rework", "sent_back", "at_gate")] == [3, 1, 1, 1]
+    assert [code[key] for key in ("usd", "tokens", "runs", "priced_runs")] == [0.75, 120, 3, 2]
+    assert (plan["visits"], plan["rework"], plan["gate"]["count"], plan["usd"]) == (3, 0, 0, None)
+
+
+def test_the_window_is_the_newest_cards_and_the_output_says_so(busy):
+    found, stages = stats(busy, cards=2)
+    assert (found["done"], found["usd"], stages["code"]["visits"]) == (0, None, 1)
+    assert "b, the newest 2 of 3 cards: 0 done, 2 open" in cli(busy, "stats", "--cards", 2).out
+    busy.advance(22 * HOUR)
+    assert stats(busy, days=1)[0]["window"]["cards"] == 1
+    with refused("invalid", "1 to 50,000 cards"):
+        stats(busy, cards=0)
+
+
+def test_the_command_prints_a_row_for_each_stage(busy):
+    printed = [" ".join(line.split()) for line in cli(busy, "stats").out.splitlines()]
+    assert "code 3 5h 30m / 8h 3h / 4h 3h / 5h 1 1 120 $0.75" in printed
+    assert cli(busy, "stats", "b", "--json").json["boards"][0]["usd"] == 0.75
+    assert cli(busy, "stats", "default").out == "default: no cards.\n"
+
+
+def test_a_dropped_stage_keeps_its_history_and_a_cancelled_card_has_no_cycle_time(norns):
+    norns.board(board(auto("old"), "code"))
+    card = norns.card()
+    work(norns, card, 1)
+    norns.board(board("code"))
+    norns.hub.write(engine.overrides.cancel, norns.human, card, "Not needed.")
+    found, stages = stats(norns)
+    assert (found["cancelled"], found["cycle"]["count"]) == (1, 0)
+    assert {name: stage["time"]["count"] for name, stage in stages.items()} == {"code": 0, "old": 1}
+
+
+def test_a_viewer_of_another_board_is_refused(norns):
+    norns.board(board("code"))
+    with refused("not_allowed"):
+        norns.hub.read(report, Agent(boards=frozenset({"default"})), "b")
+
+
+def test_no_statement_scans_a_table(tmp_path):
+    def plan(tx, query):
+        sql, constants, _ = query.compiled(tx.store.driver.dialect)
+        tx.cursor.execute(
+            f"EXPLAIN QUERY PLAN {sql}", {**constants, "board": 1, "first": 1, "last": 9, "limit": 9}
+        )
+        return " ".join(row[-1] for row in tx.cursor.fetchall())
+
+    with Kit(tmp_path) as norns:
+        for query in (queries.newest_cards, queries.visits_of, queries.runs_of, queries.gates_of):
+            steps = norns.hub.read(plan, query)
+            assert "INDEX" in steps and "SCAN" not in steps and "TEMP" not in steps
+
+
+def test_a_duration_reads_in_its_two_largest_units():
+    seconds = [None, 0.2, 59, 61, 3600, 7199, 11_520, 90_000]
+    assert list(map(duration, seconds)) == ["-", "0s", "59s", "1m 1s", "1h", "2h", "3h 12m", "1d 1h"]
