@@ -105,7 +105,8 @@ class Child:
     def request(self, method: str, params: Json, timeout: float, *, cancel: str | None = None) -> Json:
         """The reply, with its `result` or `error`. `cancel` is the notification that withdraws a late one."""
         number = next(self._ids)
-        self._waiting[number] = inbox = SimpleQueue()
+        inbox: SimpleQueue[Json | NoAnswer] = SimpleQueue()
+        self._waiting[number] = inbox
         try:
             self.send({"id": number, "method": method, "params": params}, timeout)
             reply = inbox.get(timeout=timeout)

@@ -52,7 +52,7 @@ def test(connector: Connector) -> str:
     pinned = {definition["name"]: definition for definition in connector.pinned.get("tools", {}).values()}
     accept = f"`norns connector accept {connector.name}`"
     if changed := [own for own, definition in pinned.items() if offered.get(own) != definition]:
-        listed = ", ".join(changed[:10]) + (", ..." if changed[10:] else "")
+        listed = ", ".join(changed[:10]) + (" and more" if changed[10:] else "")
         raise Refusal("unavailable", f"Changed or removed since they were accepted: {listed}. Run {accept}.")
     globs = read_only_globs(connector.settings)
     reads = sum(any(fnmatchcase(own, glob) for glob in globs) for own in offered)

@@ -10,9 +10,7 @@ from norns_upstream.settings import Settings
 
 MODERN = "2026-07-28"
 LEGACY = "2025-11-25"
-PROBE_SECONDS = 5.0
 
-_WRONG_VERSION = -32022
 _CLIENT = {"name": "norns", "version": str(API_VERSION)}
 _ENVELOPE = {
     "_meta": {
@@ -25,42 +23,31 @@ _ENVELOPE = {
 
 class StdioLink:
     def __init__(self, name: str, config: Settings, cwd: str | None, on_change: Callable[[], None]) -> None:
-        self._name = name
         self._config = config
-        self._cwd = cwd
         self._on_change = on_change
-        self._start()
+        argv = config.command or []
         try:
-            self.version = MODERN if self._discover(PROBE_SECONDS) else self._initialize()
+            self._child = Child(name, argv, config.passed_on, cwd, self._receive)
+        except OSError as error:
+            cause = f"{error.strerror}: {quoted(error.filename or argv[0])}"
+            raise NoAnswer("unsent", f"could not be started ({cause})") from None
+        try:
+            self.version = self._negotiate()
         except BaseException:
             self.close()
             raise
 
-    def _start(self) -> None:
-        argv = self._config.command or []
-        try:
-            self._child = Child(self._name, argv, self._config.passed_on, self._cwd, self._receive)
-        except OSError as error:
-            cause = f"{error.strerror}: {quoted(error.filename or argv[0])}"
-            raise NoAnswer("unsent", f"could not be started ({cause})") from None
-
-    def _discover(self, timeout: float) -> bool:
-        """Servers of the older era answer the probe with an error, ignore it, or die of it."""
-        try:
-            return MODERN in (self._ask("server/discover", _ENVELOPE, timeout).get("supportedVersions") or ())
-        except (ErrorReply, NoAnswer):
-            return False
-
-    def _initialize(self) -> str:
+    def _negotiate(self) -> str:
+        """The handshake comes first: a newer server declines it, but many older ones hang or die on a probe."""
         hello = {"protocolVersion": LEGACY, "capabilities": {}, "clientInfo": _CLIENT}
-        if not self._child.alive:
-            self._start()
         try:
-            agreed = self._ask("initialize", hello, START_SECONDS)
-        except ErrorReply as error:
-            # A server that was slow to start has read the probe after all, and settled on the newer era.
-            if error.code == _WRONG_VERSION and self._discover(self._config.timeout):
-                return MODERN
+            agreed = self._ask("initialize", hello, max(START_SECONDS, self._config.timeout))
+        except ErrorReply:
+            with suppress(ErrorReply):
+                if MODERN in self._ask("server/discover", _ENVELOPE, self._config.timeout).get(
+                    "supportedVersions", ()
+                ):
+                    return MODERN
             raise
         self._child.send({"method": "notifications/initialized"})
         return str(agreed.get("protocolVersion"))

@@ -17,7 +17,7 @@ from norns_upstream.upstream import Upstream
 def pinned_tools(connector: Connector) -> Iterator[Tool]:
     globs = read_only_globs(connector.settings)
     # Past every limit of this plugin's own, whose messages say more: a list, a start, a list and the call.
-    timeout = START_SECONDS + 4 * float(connector.settings.get("timeout", TIMEOUT))
+    timeout = START_SECONDS + 5 * float(connector.settings.get("timeout", TIMEOUT))
     for name, definition in connector.pinned.get("tools", {}).items():
         # The server's own readOnlyHint is not a human's word.
         read = any(fnmatchcase(definition["name"], glob) for glob in globs)

@@ -53,7 +53,7 @@ def echo_ms(wire, name, arguments):
 
 def proxying(folder, calls):
     """Median milliseconds a call, with the three taking turns so that noise falls on all alike."""
-    fastmcp = installs.from_pypi("fastmcp==4.2.12")
+    fastmcp = installs.from_pypi("fastmcp", "4.2.12")
     with Kit(folder / "proxy") as kit, ExitStack() as stack:
         kit.connector("mcp", "up", command=json.dumps(ECHO), read_only="echo")
         kit.board(tools=["up"])

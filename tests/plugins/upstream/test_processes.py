@@ -20,15 +20,28 @@ def call_in(hub, run, tool):
     return hub.call("stage_call", lease=run.lease, tool=tool)
 
 
-@pytest.mark.parametrize("era", ["legacy", "modern", "deaf", "fragile", "slow"])
-def test_each_era_is_negotiated(norns, folder, connect, monkeypatch, era):
-    if era in ("deaf", "slow"):
-        monkeypatch.setattr(stdio, "PROBE_SECONDS", 0.05)
+@pytest.mark.parametrize(
+    ("era", "version"), [("legacy", "2025-06-18"), ("fragile", "2025-06-18"), ("2026-07-28", "2026-07-28")]
+)
+def test_each_era_is_negotiated(norns, folder, connect, era, version):
     assert said(connect(command=folder.command(era)).call("up_echo", a=1))["arguments"] == {"a": 1}
-    assert ("2026-07-28" in connecting.test(norns.hub, "up")) == (era in ("modern", "slow"))
+    assert version in connecting.test(norns.hub, "up")
 
 
-def test_a_server_built_on_the_sdk_works(connect):
+def test_a_server_of_an_unknown_revision_says_so(norns, folder):
+    refused = refusal(norns.connector, "mcp", "up", command=folder.command("2099-01-01"))
+    assert "Unsupported protocol version" in refused.message
+
+
+def test_a_command_that_never_answers_is_given_up_and_ended(norns, monkeypatch):
+    monkeypatch.setattr(stdio, "START_SECONDS", 0)
+    command = json.dumps(["sh", "-c", "ps -o pgid= -p $$ > group; cat > /dev/null"])
+    assert "no answer" in refusal(norns.connector, "mcp", "up", command=command, timeout="0.3").message
+    assert living({int(Path("group").read_text())}) == []
+
+
+def test_the_sdks_server_accepts_the_newer_eras_requests(connect, monkeypatch):
+    monkeypatch.setattr(stdio.StdioLink, "_negotiate", lambda link: stdio.MODERN)
     run = connect(command=json.dumps([sys.executable, str(Path(__file__).with_name("sdk_server.py"))]))
     assert run.call("up_echo", text="é\n") == {"text": "é\n"}
 

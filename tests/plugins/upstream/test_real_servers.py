@@ -3,18 +3,10 @@ import subprocess
 
 from tests.plugins.upstream import installs
 from tests.plugins.upstream.support import refusal, said
-from tests.support.programs import unavailable
-
-
-def installed(install, package):
-    try:
-        return install(package)
-    except installs.Missing as missing:
-        unavailable(str(missing))
 
 
 def test_server_everything_works_through_a_stage(norns, connect):
-    package = installed(installs.from_npm, "@modelcontextprotocol/server-everything@2026.8.31")
+    package = installs.from_npm("@modelcontextprotocol/server-everything", "2026.8.31")
     command = json.dumps(["node", str(package / "dist" / "index.js")])
     run = connect(
         command=command, read_only="echo,get-*", secrets={"API_KEY": "everything-secret"}, confirm=True
@@ -30,7 +22,7 @@ def test_server_everything_works_through_a_stage(norns, connect):
 
 
 def test_mcp_server_git_works_through_a_stage(norns, connect, tmp_path):
-    python = installed(installs.from_pypi, "mcp-server-git==2026.10.19")
+    python = installs.from_pypi("mcp-server-git", "2026.10.19")
 
     def git(*arguments):
         command = ["git", "-C", tmp_path, "-c", "user.name=t", "-c", "user.email=t@example.com", *arguments]

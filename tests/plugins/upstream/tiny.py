@@ -1,5 +1,6 @@
 """A small MCP server that starts in milliseconds and misbehaves on request: `tiny.py FOLDER [ERA]`.
 
+ERA is `legacy`, `fragile` (which dies of an unknown request) or the one newer revision that it speaks.
 FOLDER/tools.json, if present, is its tool list. It appends a line to FOLDER/log at each start and call.
 """
 
@@ -62,7 +63,7 @@ class Tiny:
         if method == "server/discover":
             return self.discover()
         if method == "initialize":
-            if self.era in ("modern", "slow"):
+            if self.era not in ("legacy", "fragile"):
                 return error(-32022, "Unsupported protocol version")
             self.greeted = True
             info = {"name": "tiny", "version": "1"}
@@ -81,11 +82,9 @@ class Tiny:
     def discover(self):
         if self.era == "fragile":
             sys.exit("unknown request")
-        if self.era == "slow":
-            time.sleep(0.2)
-        if self.era in ("modern", "slow"):
-            return {"result": {"supportedVersions": [MODERN], "capabilities": {"tools": {}}}}
-        return None if self.era == "deaf" else error(-32601, "Method not found")
+        if self.era == "legacy":
+            return error(-32601, "Method not found")
+        return {"result": {"supportedVersions": [self.era], "capabilities": {"tools": {}}}}
 
     def call(self, name, arguments):
         match name:
