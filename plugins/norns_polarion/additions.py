@@ -14,7 +14,7 @@ _URL = re.compile(r"https?://[^\s<>\"\x00-\x1f\x7f]{1,2000}", re.I)
 def _resolve_comment(call: Call, args: Json) -> Json:
     if not text.legal(args["body"]).strip():
         raise Refusal("invalid", "The comment is empty. Give it a body.")
-    return {**args, "id": project(call).item(args["id"], "title")["id"]}
+    return {**args, "id": project(call).item(args["id"])["id"]}
 
 
 def _find_comment(call: Call, args: Json) -> Json | None:
@@ -41,12 +41,12 @@ def _resolve_link(call: Call, args: Json) -> Json:
         raise Refusal("invalid", "A work item cannot be linked to itself. Name another target.")
     role = here.choose("role", args["role"], "workitem-link-role")
     # Polarion would store a link to an item that does not exist.
-    return {"role": role, **{end: here.item(args[end], "title")["id"] for end in ("id", "target")}}
+    return {"role": role, **{end: here.item(args[end])["id"] for end in ("id", "target")}}
 
 
 def _find_link(call: Call, args: Json) -> Json | None:
     here = project(call)
-    item = here.item(args["id"], "title", "linkedWorkItems")
+    item = here.item(args["id"])
     for link in item.get("linkedWorkItems") or ():
         if (option(link.get("role")), here.name_of(link.get("workItemURI"))) == (
             args["role"],
@@ -69,12 +69,12 @@ def _resolve_hyperlink(call: Call, args: Json) -> Json:
         raise Refusal("invalid", f"{quoted(url)} is not an http or https address.")
     here = project(call)
     role = here.choose("role", args.get("role") or "ref_ext", "hyperlink-role")
-    return {"id": here.item(args["id"], "title")["id"], "url": url, "role": role}
+    return {"id": here.item(args["id"])["id"], "url": url, "role": role}
 
 
 def _find_hyperlink(call: Call, args: Json) -> Json | None:
     here = project(call)
-    item = here.item(args["id"], "title", "hyperlinks")
+    item = here.item(args["id"])
     for link in item.get("hyperlinks") or ():
         if (option(link.get("role")), link.get("uri")) == (args["role"], args["url"]):
             return changed(call, here, item, role=args["role"], hyperlink=args["url"])

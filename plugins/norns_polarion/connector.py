@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from norns_mcp.api import Connector, Item
+from norns_mcp.api import Connector, Item, Json
 from norns_polarion import lucene, text
 from norns_polarion.project import Project, address
 
@@ -17,17 +17,28 @@ def test(connector: Connector) -> str:
 
 
 def cards(connector: Connector, query: str) -> Iterator[Item]:
-    """The service has no offset, so the ids come first and the items in batches."""
     here = connector.shared(Project)
-    uris = here.read("Tracker", "queryWorkItemUris", text.legal(lucene.scoped(here.id, query)), "id")
-    for start in range(0, len(uris), BATCH):
-        ids = [id for owner, id in map(address, uris[start : start + BATCH]) if owner == here.id]
-        if not ids:
-            continue
-        wanted = ["id", "title", "description"]
-        found = here.read(
-            "Tracker", "queryWorkItemsLimited", lucene.with_ids(here.id, ids), "id", wanted, BATCH
+    for item in filter(here.holds, _matches(here, text.legal(lucene.scoped(here.id, query)))):
+        body = text.rich(item.get("description")).shown("markdown")
+        # With the project, since a Jira issue on the same board may well have the same key.
+        yield Item(f"{here.id}/{item['id']}", item.get("title") or item["id"], body, here.url(item["id"]))
+
+
+def _matches(here: Project, query: str) -> Iterator[Json]:
+    """The service has no offset, so past the first batch the ids are listed and then fetched in batches."""
+
+    def batch(query: str) -> list[Json]:
+        return here.read(
+            "Tracker", "queryWorkItemsLimited", query, "id", ["id", "title", "description"], BATCH
         )
-        for item in filter(here.holds, found):
-            body = text.rich(item.get("description")).shown("markdown")
-            yield Item(item["id"], item.get("title") or item["id"], body, here.url(item["id"]))
+
+    first = batch(query)
+    yield from first
+    if len(first) < BATCH:
+        return
+    seen = {item.get("_uri") for item in first}
+    rest = [
+        address(uri)[1] for uri in here.read("Tracker", "queryWorkItemUris", query, "id") if uri not in seen
+    ]
+    for start in range(0, len(rest), BATCH):
+        yield from batch(lucene.with_ids(here.id, rest[start : start + BATCH]))

@@ -51,7 +51,7 @@ def _resolve_create(call: Call, args: Json) -> Json:
 
 
 def _report_created(call: Call, here: Project, id: str, values: dict[Field, Any]) -> Json:
-    item = here.item(id, "status", *(field.path for field in values))
+    item = here.item(id)
     return changed(call, here, item, status=option(item.get("status")), **_ignored(item, values))
 
 
@@ -101,12 +101,6 @@ def create_work_item(
     return read_back(call, here, id, lambda: _report_created(call, here, id, values))
 
 
-def _current(here: Project, args: Json) -> Json:
-    keys = ["title", "type", "description", *_given(args), *(args.get("clear") or ())]
-    paths = (key if key in field_types.BUILT_IN or key == "type" else f"customFields.{key}" for key in keys)
-    return here.item(args["id"], *dict.fromkeys(map(text.legal, paths)))
-
-
 def _description(item: Json) -> str:
     return text.rich(item.get("description")).shown("html")
 
@@ -134,7 +128,7 @@ def _resolve_update(call: Call, args: Json) -> Json:
         raise Refusal("invalid", "Pass either the new values or `clear`. Clearing is a write of its own.")
     if edit and args.get("format", "html") != "html" and not args.get("fields"):
         raise Refusal("invalid", "old_text and new_text are pieces of the description's html. Omit `format`.")
-    item = _current(here, args)
+    item = here.item(args["id"])
     type = option(item.get("type")) or ""
     for key in args.get("clear") or ():
         if key == "title" or field_types.find(here, type, key).required:
@@ -159,7 +153,7 @@ def _wanted(here: Project, item: Json, args: Json) -> dict[Field, Any]:
 
 def _find_update(call: Call, args: Json) -> Json | None:
     here = project(call)
-    item = _current(here, args)
+    item = here.item(args["id"])
     values = _wanted(here, item, args)
     edit = "old_text" in args
     if _ignored(item, values) or (
@@ -192,7 +186,7 @@ def update_work_item(
         "fields": fields,
         "clear": clear,
     }
-    item = _current(here, args)
+    item = here.item(id)
     values = _wanted(here, item, args)
     if old_text is not None:
         edited = remote.edit(_description(item), old_text, new_text or "")
@@ -205,7 +199,7 @@ def update_work_item(
         here.write("Tracker", "updateWorkItem", {"_uri": item["_uri"], **field_types.content(values)})
 
     def report() -> Json:
-        now = _current(here, args)
+        now = here.item(id)
         return changed(call, here, now, updated=[field.key for field in values], **_ignored(now, values))
 
     return read_back(call, here, id, report)

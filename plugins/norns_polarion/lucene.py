@@ -7,10 +7,13 @@ from norns_mcp.api import Refusal
 MAX_QUERY = 10_000
 
 _LITERALS = re.compile(r'\\.|"(?:\\.|[^"\\])*"', re.S)
+_PLAIN = re.compile(r"(?!(?:AND|OR|NOT|TO)$)\w[\w.-]*", re.A)
 _RANGE = re.compile(r"[\[{][^()\[\]{}]*[\]}]")
 
 
-def phrase(text: str) -> str:
+def literal(text: str) -> str:
+    if _PLAIN.fullmatch(text):
+        return text
     return '"' + re.sub(r'["\\]', r"\\\g<0>", text) + '"'
 
 
@@ -18,15 +21,17 @@ def scoped(project: str, query: str = "", text: str = "", **fields: str | None) 
     """`query` is Lucene. The words of `text` and the values of `fields` are never syntax."""
     if len(query) + len(text) > MAX_QUERY:
         raise Refusal("too_large", f"The query is longer than {MAX_QUERY:,} characters. Shorten it.")
-    clauses = [f"project.id:{phrase(project)}"]
+    clauses = [f"project.id:{literal(project)}"]
     if query.strip():
-        clauses.append(f"({_checked(query)})")
-    clauses += [f"{name}:{phrase(value)}" for name, value in fields.items() if value]
-    return " AND ".join(clauses + [phrase(word) for word in text.split()])
+        # In Lucene, brackets that only exclude match nothing.
+        start = f"{clauses[0]} AND " if re.match(r"\s*(NOT\b|[-!])", query) else ""
+        clauses.append(f"({start}{_checked(query)})")
+    clauses += [f"{name}:{literal(value)}" for name, value in fields.items() if value]
+    return " AND ".join(clauses + [literal(word) for word in text.split()])
 
 
 def with_ids(project: str, ids: list[str]) -> str:
-    return f"{scoped(project)} AND id:({' OR '.join(map(phrase, ids))})"
+    return f"{scoped(project)} AND id:({' OR '.join(map(literal, ids))})"
 
 
 def _checked(query: str) -> str:

@@ -73,14 +73,9 @@ class Project:
         only: Json = found[0]
         return only
 
-    def item(self, given: str, *fields: str) -> Json:
-        """A work item, with only `fields` if any are named."""
+    def item(self, given: str) -> Json:
         id = self.own_id(given)
-        if fields:
-            found = self.read("Tracker", "getWorkItemByIdsWithFields", self.id, id, ["id", *fields])
-        else:
-            found = self.read("Tracker", "getWorkItemById", self.id, id)
-        return self.one(found, "work item", id)
+        return self.one(self.read("Tracker", "getWorkItemById", self.id, id), "work item", id)
 
     def uri(self, id: str) -> str:
         return f"{_OBJECTS}{self.id}${{WorkItem}}{self.own_id(id)}"

@@ -73,7 +73,7 @@ def _resolve(call: Call, args: Json) -> Json:
     if args.get("comment"):
         text.to_html(args["comment"], args.get("format"))
     result = here.choose("result", args["result"], "result")
-    case = here.item(args["test_case"], "title")["id"]
+    case = here.item(args["test_case"])["id"]
     run = _run(here, args["run"])
     # The same result passes here, so that a repeated call gets the first one's answer.
     same = any(option(record.get("result")) == result for record in _records(here, run, case).values())

@@ -9,18 +9,24 @@ import logging
 import re
 import ssl
 import sys
+from functools import lru_cache
+from http.cookiejar import CookieJar
 from typing import Any
+from urllib.parse import unquote
+from urllib.request import Request, getproxies, proxy_bypass
 from xml.etree import ElementTree
+from xml.sax.saxutils import escape
 
-import httpx2
 import orjson
 import suds.cache
-import suds.transport
+import suds.transport.http
+import urllib3
 from pylero.server import Server
 from suds.mx.typer import Typer
 from suds.plugin import MessagePlugin
 from suds.sudsobject import Factory
 from suds.xsd.query import TypeQuery
+from urllib3 import exceptions
 
 Json = dict[str, Any]
 
@@ -35,7 +41,8 @@ SERVICES = {
 }
 ENVELOPE = "{http://schemas.xmlsoap.org/soap/envelope/}"
 XSI = "{http://www.w3.org/2001/XMLSchema-instance}"
-NEVER_CONNECTED = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
+SLOT = re.compile(r"@([0-9]+)@")
+ENTITIES = {'"': "&quot;", "\r": "&#13;"}  # A parser turns a bare carriage return into a line feed.
 LOGGED_OUT = re.compile(
     r"AuthenticationFailed|not authori[sz]ed\.?$|not logged in|session.*(expired|invalid)", re.I
 )
@@ -52,35 +59,47 @@ class Failure(Exception):
 class Transport(suds.transport.Transport):  # type: ignore[misc]
     """Keeps its connection open, which suds's own does not, and never resends or follows a redirect."""
 
-    def __init__(self, timeout: float, ca_file: str | None) -> None:
+    def __init__(self, url: str, timeout: float, ca_file: str | None) -> None:
         super().__init__()
-        trust = ssl.create_default_context(cafile=ca_file) if ca_file else True
-        self.http = httpx2.Client(timeout=timeout, verify=trust)
-        self.cookiejar = self.http.cookies.jar
+        self.cookiejar = CookieJar()
+        self.headers = {"Content-Type": "text/xml; charset=utf-8", "SOAPAction": '""'}
+        options: Json = {
+            "timeout": timeout,
+            "retries": False,
+            "ssl_context": ssl.create_default_context(cafile=ca_file),
+        }
+        self.http = urllib3.PoolManager(**options)
+        server = Request(url)
+        if (proxy := getproxies().get(server.type)) and not proxy_bypass(server.host):
+            login = urllib3.util.parse_url(proxy).auth
+            headers = urllib3.make_headers(proxy_basic_auth=login and unquote(login))
+            self.http = urllib3.ProxyManager(proxy, proxy_headers=headers, **options)
 
     def send(self, request: Any) -> Any:
         return suds.transport.Reply(200, {}, self.post(request.url, request.message)[0])
 
     def post(self, url: str, envelope: bytes) -> tuple[bytes, ElementTree.Element]:
-        headers = {"Content-Type": "text/xml; charset=utf-8", "SOAPAction": '""'}
         try:
-            # An XML parser turns a bare carriage return into a line feed.
-            response = self.http.post(url, content=envelope.replace(b"\r", b"&#13;"), headers=headers)
-        except NEVER_CONNECTED as error:
-            raise Failure("unsent", f"could not be reached ({error})") from None
-        except httpx2.TimeoutException:
+            response = self.http.urlopen("POST", url, body=envelope, headers=self.headers, redirect=False)
+        except (exceptions.ConnectTimeoutError, exceptions.ProxyError):
+            raise Failure("unsent", "could not be reached") from None
+        except exceptions.ReadTimeoutError:
             raise Failure("lost", "gave no answer in time") from None
-        except httpx2.HTTPError:
+        except exceptions.HTTPError:
             raise Failure("lost", "closed the connection") from None
-        return response.content, reply_of(response)
+        if "set-cookie" in response.headers:
+            # A cluster's load balancer finds the node that holds the session by a cookie.
+            self.cookiejar.extract_cookies(response, Request(url))  # type: ignore[arg-type]
+            self.headers["Cookie"] = "; ".join(f"{each.name}={each.value}" for each in self.cookiejar)
+        return response.data, reply_of(response)
 
 
-def reply_of(response: httpx2.Response) -> ElementTree.Element:
+def reply_of(response: urllib3.BaseHTTPResponse) -> ElementTree.Element:
     try:
-        reply = ElementTree.fromstring(response.content).find(f"{ENVELOPE}Body/*")
+        reply = ElementTree.fromstring(response.data).find(f"{ENVELOPE}Body/*")
     except ElementTree.ParseError:
         reply = None
-    status = response.status_code
+    status = response.status
     if reply is not None and reply.tag == f"{ENVELOPE}Fault":
         said = " ".join((reply.findtext("faultstring") or "").split())
         raise Failure("logged_out" if LOGGED_OUT.search(said) else "fault", said)
@@ -108,7 +127,7 @@ class CustomValues(MessagePlugin):  # type: ignore[misc]
         if isinstance(value, list):
             return [self.convert(each) for each in value]
         if not isinstance(value, dict):
-            return escaped(value)
+            return value
         if "$type" not in value:
             return {key: self.convert(each) for key, each in value.items()}
         self.types.append(value["$type"])
@@ -129,7 +148,7 @@ class Worker:
     def __init__(self, settings: Json) -> None:
         self.url = settings["server"]
         try:
-            self.transport = Transport(settings["timeout"], settings["ca_file"])
+            self.transport = Transport(self.url, settings["timeout"], settings["ca_file"])
             self.session = Server(
                 self.url,
                 settings["username"],
@@ -147,6 +166,7 @@ class Worker:
         tracker = self.client("Tracker")
         self.values = CustomValues(tracker.wsdl.schema)
         tracker.set_options(plugins=[*tracker.options.plugins, self.values])
+        self.template = lru_cache(256)(self.marshal)
         self.logged_in = False
 
     def client(self, service: str) -> Any:
@@ -155,13 +175,14 @@ class Worker:
     def location(self, service: str) -> str:
         return f"{self.url}/ws/services/{service}WebService"
 
-    def ready(self, service: str) -> Any:
-        """The service's operations. After a minute of rest, pylero first asks whether the session lives."""
+    def ready(self) -> None:
+        """After a minute of rest, pylero asks whether the session still lives, and logs in again if not."""
         try:
-            if not self.logged_in:
+            if self.logged_in:
+                self.session._reauth()
+            else:
                 self.session._login()
                 self.logged_in = True
-            return self.client(service).service
         except Failure as failure:
             self.logged_in = False
             if failure.json["kind"] in ("fault", "logged_out"):
@@ -171,14 +192,23 @@ class Worker:
         except AttributeError:
             raise Failure("login", "no session was opened") from None
 
-    def call(self, service: str, operation: str, args: list[Any]) -> list[Any]:
-        operations = self.ready(service)
+    def marshal(self, service: str, operation: str, shape: bytes, session_id: str) -> str:
+        """suds is slow, so it writes a message once for each shape of arguments, with slots for the texts."""
         try:
-            envelope = getattr(operations, operation)(*self.values.prepare(args)).envelope
+            request = getattr(self.client(service).service, operation)(
+                *self.values.prepare(orjson.loads(shape))
+            )
         except Exception as error:
-            raise Failure(
-                "unsent", f"has no {operation} in the form that Norns needs ({cause_of(error)})"
-            ) from None
+            raise Failure("unsent", f"has no {operation} of the form needed ({cause_of(error)})") from None
+        return str(request.envelope.decode())
+
+    def call(self, service: str, operation: str, args: list[Any]) -> list[Any]:
+        self.ready()
+        texts: list[str] = []
+        template = self.template(
+            service, operation, orjson.dumps(slotted(args, texts)), self.session._session_id_header.text
+        )
+        envelope = SLOT.sub(lambda slot: escape(texts[int(slot[1])], ENTITIES), template).encode()
         try:
             # suds takes several times as long as the server to turn a reply into objects.
             return [plain(each) for each in self.transport.post(self.location(service), envelope)[1]]
@@ -188,9 +218,21 @@ class Worker:
             raise
 
 
-def escaped(value: Any) -> Any:
-    """suds takes `&lt;` for already escaped, so HTML would arrive with its text made into tags."""
-    return value.replace("&", "&amp;") if isinstance(value, str) else value
+def slotted(value: Any, texts: list[str]) -> Any:
+    """`value` with each text moved to `texts`."""
+    if isinstance(value, list):
+        return [slotted(each, texts) for each in value]
+    if isinstance(value, dict):
+        return {key: each if key == "$type" else slotted(each, texts) for key, each in value.items()}
+    if not (isinstance(value, str) and value):
+        return value
+    texts.append(value)
+    return f"@{len(texts) - 1}@"
+
+
+def escaped(secret: str | None) -> str | None:
+    """suds takes `&lt;` and its like for already escaped."""
+    return secret and secret.replace("&", "&amp;")
 
 
 def plain(element: ElementTree.Element) -> Any:
@@ -229,6 +271,7 @@ def main() -> None:
     suds.cache.ObjectCache = lambda **_: (
         suds.cache.NoCache()
     )  # A killed process would leave its folder behind.
+    suds.transport.http.HttpTransport.u2handlers = lambda _: []  # Its own ignore the proxy variables.
     worker = None
     for line in sys.stdin.buffer:
         request = orjson.loads(line)

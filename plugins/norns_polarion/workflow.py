@@ -51,7 +51,7 @@ def _resolve(call: Call, args: Json) -> Json:
 
 def _arrived(call: Call, id: str, status: str | None) -> Json | None:
     here = project(call)
-    item = here.item(id, "title", "status")
+    item = here.item(id)
     return changed(call, here, item, status=status) if option(item.get("status")) == status else None
 
 

@@ -141,9 +141,7 @@ class PolarionData:
 
     @staticmethod
     def _only(item, keys):
-        kept = {key: value for key, value in item.items() if key[0] == "_" or key in keys}
-        custom = [each for each in item.get("customFields", ()) if f"customFields.{each['key']}" in keys]
-        return {**kept, "customFields": custom} if custom else kept
+        return {key: value for key, value in item.items() if key[0] == "_" or key in keys}
 
     def _query(self, query, sort="id"):
         try:
@@ -188,9 +186,6 @@ class PolarionData:
 
     def getWorkItemById(self, projectId, workitemId):
         return self.items.get(uri(projectId, workitemId)) or _husk(uri(projectId, workitemId))
-
-    def getWorkItemByIdsWithFields(self, projectId, workitemId, keys):
-        return self._only(self.getWorkItemById(projectId, workitemId), keys)
 
     def getEnumOptionsForIdWithControl(self, projectID, enumID, controlValue):
         options = self.enums.get(enumID, {}) if projectID == self.project else {"foreign": "Foreign"}

@@ -71,7 +71,6 @@ OPERATIONS = {
         "queryWorkItemUris": "query sort > string*",
         "getWorkItemsCount": "query > int",
         "getWorkItemById": "projectId workitemId > WorkItem",
-        "getWorkItemByIdsWithFields": "projectId workitemId keys* > WorkItem",
         "createWorkItem": "content:WorkItem > string",
         "updateWorkItem": "content:WorkItem",
         "setFieldsNull": "workitemURI fields*",

@@ -12,6 +12,7 @@ from norns_mcp.hub import connecting, imports
 from norns_polarion.project import Project
 from tests.plugins.upstream.support import eventually, living, posix_only, refusal
 from tests.standins.http import LOGIN_PAGE
+from tests.standins.http_tls import self_signed
 from tests.standins.polarion import PASSWORD, TOKEN, Polarion
 
 
@@ -126,6 +127,38 @@ def test_a_server_that_is_down_or_behind_a_login_page_says_so(norns, server):
     assert "refused" in refusal(run.call, "polarion_search_work_items").message
 
 
+def test_a_private_authority_is_trusted_only_when_named(norns, tmp_path):
+    tls, ca_file = self_signed(tmp_path)
+    with Polarion(tls=tls) as server:
+        norns.connector("polarion", **server.settings)
+        assert "CERTIFICATE_VERIFY_FAILED" in refusal(connecting.test, norns.hub, "polarion").message
+        assert server.calls == []
+        norns.connector("polarion", **server.settings, ca_file=ca_file)
+        assert "Logged in" in connecting.test(norns.hub, "polarion")
+
+
+def test_a_proxy_is_honoured(norns, server, monkeypatch):
+    with Polarion() as behind:
+        for name in ("no_proxy", "NO_PROXY", "HTTP_PROXY"):
+            monkeypatch.delenv(name, raising=False)
+        monkeypatch.setenv("http_proxy", server.origin)
+        norns.connector("polarion", **behind.settings)
+        assert "1 work items" in connecting.test(norns.hub, "polarion")
+        assert behind.requests == []
+
+
+def test_a_session_that_ended_while_idle_is_renewed_before_a_write(server):
+    from norns_polarion.worker import Worker
+
+    idle = Worker({**server.settings, "password": None, "timeout": 30, "ca_file": None})
+    hyperlink = [server.item("BRK-1")["_uri"], "https://example.com", {"id": "ref_ext"}]
+    idle.call("Tracker", "addHyperlink", hyperlink)
+    server.sessions.clear()
+    idle.session._last_request_at -= 61
+    idle.call("Tracker", "addHyperlink", hyperlink)
+    assert server.operations[2:] == ["hasSubject", "logInWithToken", "addHyperlink"]
+
+
 def test_threads_each_get_their_own_item(polarion, run):
     made = [polarion.add_item("x") for _ in range(24)]
     with ThreadPoolExecutor(8) as pool:
@@ -135,13 +168,13 @@ def test_threads_each_get_their_own_item(polarion, run):
 
 
 def test_cards_are_fetched_a_batch_at_a_time_and_made_once(kit, polarion):
-    made = [polarion.add_item(f"Need {n}", "<p><b>Stop</b></p>") for n in range(120)]
+    made = [polarion.add_item(f"Need {n}", "<p><b>Stop</b></p>") for n in range(220)]
     polarion.add_item("Theirs", project="OTHER")
     items = iter(imports.search(kit.hub, "polarion", None, "type:requirement"))
     first = next(items)
-    assert (first.external_id, first.title, first.body) == ("BRK-1", "Need 0", "**Stop**")
-    assert polarion.operations == ["queryWorkItemUris", "queryWorkItemsLimited"]
-    assert [item.external_id for item in items] == made[1:]
-    assert len(polarion.operations) == 3
+    assert (first.external_id, first.title, first.body) == ("BRK/BRK-1", "Need 0", "**Stop**")
+    assert polarion.operations == ["queryWorkItemsLimited"]
+    assert [item.external_id for item in items] == [f"BRK/{id}" for id in made[1:]]
+    assert len(polarion.operations) == 4
     cards = list(imports.create(kit.hub, kit.agent, "direct", "polarion", [first, first]))
     assert cards[0]["id"] == cards[1]["id"]

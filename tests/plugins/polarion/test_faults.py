@@ -59,7 +59,7 @@ def test_a_failed_write_is_not_resent(stocked, run, status, body, code):
 
 
 def test_a_write_that_cannot_be_read_back_is_not_reported_as_failed(stocked, run):
-    stocked.fail_call("getWorkItemById", 502, times=2)
+    stocked.fail_call("getWorkItemById", 502, times=2, after=1)
     assert run.call("polarion_add_comment", **WRITES["add_comment"][1])["confirmed"] is False
     assert len(stocked.item("BRK-1")["comments"]) == 1
 

@@ -49,6 +49,12 @@ def test_a_query_that_would_reach_past_its_brackets_is_not_sent(polarion, run, q
     assert polarion.calls == []
 
 
+def test_a_query_that_only_excludes_has_something_to_exclude_from(polarion, run):
+    polarion.add_item("Stop")
+    assert ids(run.call("polarion_search_work_items", query="NOT status:done")) == ["BRK-1"]
+    assert polarion.calls[0][1]["query"] == "project.id:BRK AND (project.id:BRK AND NOT status:done)"
+
+
 def test_plain_words_are_never_syntax(polarion, run):
     polarion.add_item('say "hi") OR C:\\ *now')
     polarion.add_item("say something else")

@@ -6,12 +6,12 @@ from tests.standins.polarion_data import html, uri
 from tests.standins.polarion_soap import Typed
 
 LINK = '<span class="polarion-rte-link" data-type="workItem" data-item-id="BRK-9"></span>'
-GET = "getWorkItemByIdsWithFields"
+GET = "getWorkItemById"
 REQUESTS = {
     "create_work_item": ["createWorkItem", GET],
     "update_work_item": [GET, GET, "updateWorkItem", GET],
-    "transition_work_item": [*["getWorkItemById", "getAvailableActions"] * 2, "performWorkflowAction", GET],
-    "add_comment": [GET, "addComment", "getWorkItemById"],
+    "transition_work_item": [*[GET, "getAvailableActions"] * 2, "performWorkflowAction", GET],
+    "add_comment": [GET, "addComment", GET],
     "link_work_items": [GET, GET, "addLinkedItem", GET],
     "add_hyperlink": [GET, "addHyperlink", GET],
     "record_test_result": [
