@@ -51,3 +51,8 @@ def _away_from_the_users_own_things(monkeypatch, tmp_path_factory):
         monkeypatch.delenv(name)
     monkeypatch.setenv("NORNS_HOME", str(scratch / "home"))
     monkeypatch.chdir(scratch)
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"

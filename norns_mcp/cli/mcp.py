@@ -34,6 +34,10 @@ def mcp(
     port: int,
 ) -> None:
     """Serve MCP to an agent. With NORNS_LEASE set, it serves only that lease's stage."""
+    if not http and (relay := os.environ.get("NORNS_MCP_URL")) and (lease := os.environ.get("NORNS_LEASE")):
+        from norns_mcp.worker import bridge
+
+        return bridge.serve(relay, lease)
     pipes = None if http else guard.take_pipes()
     if folder:
         os.chdir(folder)

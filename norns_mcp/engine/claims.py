@@ -70,7 +70,8 @@ class _Queue:
         self.tx, self.agent = tx, agent
         rows = [boards.named(tx, wanted.board, agent)] if wanted.board else boards.visible(tx, agent)
         self.boards = {row.id: row for row in rows}
-        self.by_repo = not wanted.board and agent.boards is None
+        anywhere = agent.worker and (agent.remote or agent.repo is None)
+        self.by_repo = not wanted.board and agent.boards is None and not anywhere
         named = {(row.id, stage) for row, stage in catalog.stages(tx, rows, wanted.stage)}
         self.stages = [
             (row.id, stage.name)

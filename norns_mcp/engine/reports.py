@@ -48,7 +48,8 @@ def report(tx: Tx, agent: Agent, at: Place, output: str, usage: Json | None, fai
     elif run.ended_at is None:
         flow.set(visit, due=tx.now + flow.stage(visit).lease_seconds)
     request = {"request": requests.label(flow.opened[0])} if flow.opened else {}
-    return {"outcome": run.outcome or "live", "status": visit.status, **(run.result or {}), **request}
+    over = {"over_budget": why} if usage and (why := over_budget(flow)) else {}
+    return {"outcome": run.outcome or "live", "status": visit.status, **(run.result or {}), **request, **over}
 
 
 def _amounts(usage: Json | None) -> dict[str, float]:

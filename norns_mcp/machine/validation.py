@@ -46,7 +46,7 @@ class Problem:
 def parse(definition: Json, installed: Installed) -> Board:
     if found := problems(definition, installed):
         more = f" (and {len(found) - 5} more)" if len(found) > 5 else ""
-        raise Refusal("invalid", "; ".join(str(problem) for problem in found[:5]) + more)
+        raise Refusal("invalid", "; ".join(str(problem).rstrip(".") for problem in found[:5]) + more)
     return Board.model_validate(definition)
 
 

@@ -76,6 +76,10 @@ class Kit:
         self._plugins[name] = plugin
         self.restart()
 
+    def uninstall(self, name: str) -> None:
+        del self._plugins[name]
+        self.restart()
+
     def advance(self, seconds: float) -> None:
         self._ahead += seconds
 

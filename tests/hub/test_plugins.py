@@ -1,0 +1,204 @@
+import threading
+
+import pytest
+from pydantic import BaseModel
+
+from norns_mcp import engine
+from norns_mcp.api import Check, CheckResult, Keys, Refusal, tool
+from norns_mcp.engine.actors import Agent
+from norns_mcp.hub import rules
+from norns_mcp.values import MAX_RESULT, size
+from tests.support.boards import board
+from tests.support.plugins import plugin
+from tests.support.refusals import refused
+
+pytestmark = pytest.mark.both_databases
+
+
+def claimed(norns, *tools, stage=None, **hooks):
+    norns.install("demo", plugin(*tools, **hooks))
+    norns.board(**{"tools": ["demo"] if tools else [], **(stage or {})})
+    norns.card()
+    return norns.claim()
+
+
+def fail(*_):
+    raise ValueError("boom")
+
+
+class Point(BaseModel):
+    x: int
+    label: str | None = None
+
+
+def test_a_schema_is_flat_and_arguments_arrive_as_their_types(norns):
+    @tool(effect="read")
+    async def plot(call, points: list[Point], json: bool = False, scale: float | None = None):
+        """Plot them."""
+        return points[0]
+
+    lease = claimed(norns, plot)
+    point = {
+        "type": "object",
+        "properties": {"x": {"type": "integer"}, "label": {"type": "string"}},
+        "required": ["x"],
+    }
+    assert plot.input_schema["properties"] == {
+        "points": {"type": "array", "items": point},
+        "json": {"type": "boolean", "default": False},
+        "scale": {"type": "number"},
+    }
+    assert lease.call("demo_plot", points=[{"x": 1}], scale=2) == {"x": 1, "label": None}
+    with refused("invalid", "points.0.x"):
+        lease.call("demo_plot", points=[{"x": "one"}])
+    with refused("invalid", "Did you mean 'scale'?"):
+        lease.call("demo_plot", points=[], scael=1)
+
+
+def test_a_long_result_is_paged_without_running_the_tool_again_and_only_for_its_own_lease(norns):
+    import json
+
+    runs = []
+
+    @tool(effect="write")
+    def dump(call):
+        runs.append(1)
+        return {"text": 'é"\U0001f600' * 9000}
+
+    lease = claimed(norns, dump)
+    page = first = lease.call("demo_dump")
+    text = page["json_part"]
+    while "cursor" in page:
+        page = norns.call("stage_call", lease=lease.lease, tool="demo_dump", cursor=page["cursor"])
+        assert size(page) <= MAX_RESULT
+        text += page["json_part"]
+    assert (json.loads(text), runs) == ({"text": 'é"\U0001f600' * 9000}, [1])
+    norns.card()
+    with refused("not_found"):
+        norns.claim().call("demo_dump", cursor=first["cursor"])
+
+
+def test_every_call_is_logged_with_its_run(norns):
+    lease = claimed(
+        norns,
+        tool(effect="read", name="ok")(lambda call, a=0: 1),
+        tool(effect="read", name="bad")(lambda call: fail()),
+    )
+    lease.call("demo_ok", a=5)
+    with refused("unavailable", "ValueError: boom"):
+        lease.call("demo_bad")
+    norns.restart()
+    run = norns.hub.read(engine.history.run, Agent(), 1)
+    assert [(each["tool"], each["outcome"]) for each in run["calls"]] == [
+        ("stage_claim", "ok"),
+        ("demo_ok", "ok"),
+        ("demo_bad", "unavailable"),
+    ]
+    assert run["brief"] == lease.brief and lease.lease not in str(run)
+
+
+def test_a_name_clash_fails_the_newcomer_at_load(norns):
+    norns.install("card_wait", plugin(tool(effect="read", name="children")(lambda call: 1)))
+    norns.card()
+    assert "already a tool named card_wait_children" in norns.hub.plugins.found["card_wait"].error
+    assert norns.hub.catalogue.entries["card_wait_children"].plugin == "card"
+
+
+def test_a_misspelt_hook_fails_at_load(norns):
+    norns.install("demo", plugin(sumbit=lambda: None))
+    norns.card()
+    assert "Did you mean 'norns_submit'?" in norns.hub.plugins.found["demo"].error
+
+
+def test_a_veto_keeps_the_lease_and_is_logged(norns):
+    def veto(tool):
+        if tool == "card_create":
+            raise Refusal("not_allowed", "Not today.")
+
+    norns.card()
+    norns.install("demo", plugin(before_call=veto))
+    lease = norns.claim()
+    with refused("not_allowed", "Not today."):
+        lease.call("card_create", title="t")
+    assert norns.events(lease.card)[-1]["kind"] == "refused"
+    assert lease.submit()["status"] == "waiting_approval"
+
+
+@pytest.mark.parametrize("fault", ["raises", "hangs"])
+def test_a_rule_that_cannot_be_asked_parks_the_track_and_keeps_the_work(norns, monkeypatch, fault):
+    monkeypatch.setattr(rules, "SLOW_SECONDS", 0.5)
+    over = threading.Event()
+    lease = claimed(
+        norns,
+        stage={"gate": "auto"},
+        submit=(lambda: fail()) if fault == "raises" else lambda: over.wait() and None,
+    )
+    result = lease.submit("A day's work.")
+    over.set()
+    assert result["status"] == "escalated" and "demo" in result["reason"]
+    norns.approve(result["request"])
+    assert "A day's work." in norns.claim().brief
+
+
+def test_a_plugin_with_rules_that_no_longer_loads_parks_stages(norns):
+    lease = claimed(norns, submit=lambda: None)
+    norns.call("stage_release", lease=lease.lease)
+    norns.install("demo", plugin(submit=lambda: None, keys=lambda: fail()))
+    result = norns.call("stage_claim")
+    assert result["lease"] is None and "failed to load" in result["reason"]
+    assert norns.tracks(lease.card) == {"work": "escalated"}
+
+
+def test_a_stage_that_uses_a_missing_plugins_key_parks_and_others_go_on(norns):
+    class StageKeys(BaseModel):
+        licence: str = ""
+
+    norns.install("demo", plugin(keys=lambda: Keys(stage=StageKeys)))
+    with refused("invalid", "key 'licence'"):
+        norns.board(licence=5)
+    norns.board(board({"name": "one", "gate": "auto"}, {"name": "two", "licence": "MIT"}))
+    card = norns.card()
+    norns.uninstall("demo")
+    norns.claim().submit()
+    assert "is not installed" in norns.call("stage_claim")["reason"]
+    assert norns.tracks(card) == {"two": "escalated"}
+
+
+@pytest.mark.parametrize(
+    ("result", "status"),
+    [
+        (CheckResult("passed"), "waiting_approval"),
+        (CheckResult("failed", "2 failed"), "ready"),
+        (None, "escalated"),
+    ],
+)
+def test_checks_decide_before_the_gate_opens(norns, result, status):
+    lease = claimed(norns, checks=lambda: [Check("unit", lambda: result)])
+    assert lease.submit()["status"] == "checking"
+    norns.restart()
+    norns.drain()
+    assert norns.tracks(lease.card) == {"work": status}
+    assert status != "ready" or "2 failed" in norns.claim().brief
+
+
+def test_checks_that_nothing_can_run_are_not_a_pass(norns):
+    lease = claimed(norns, stage={"gate": "auto", "checks": "auto"})
+    lease.submit()
+    norns.drain()
+    assert norns.tracks(lease.card) == {"work": "escalated"}
+
+
+def test_an_event_is_delivered_again_until_the_hook_takes_it(norns):
+    seen = []
+
+    def react(event):
+        seen.append((event.kind, event.card))
+        if len(seen) == 1:
+            fail()
+
+    norns.install("demo", plugin(event=react, events=lambda: ["card_created"]))
+    card = norns.card()
+    for _ in range(3):
+        norns.drain()
+        norns.advance(60)
+    assert seen == [("card_created", card)] * 2
