@@ -20,7 +20,7 @@ def add(
 ) -> Json:
     """The only time that the token itself is seen."""
     names = sorted({boards.named(tx, board).name for board in scope})
-    _require_admin(human, names)
+    users.require_admin(human, names)
     name = users.check_name(name)
     tx.serialize("tokens")
     if tx.get(tables.tokens, name=name, revoked_at=None):
@@ -37,17 +37,18 @@ def add(
         expires_at=expires_at,
     )
     events.log_signed(tx, events.HUB, "token_added", human, **_as_json(row))
-    return {**_as_json(row), "token": token}
+    return {**_as_json(row), "expired": False, "token": token}
 
 
 def revoke(tx: Tx, human: Human, name: str) -> Json:
     """Its leases end with it: each would otherwise go on working as a bearer."""
     from norns_mcp.engine import leases
 
+    tx.serialize("tokens")
     row = tx.get(tables.tokens, name=name.strip(), revoked_at=None)
     if row is None:
         raise Refusal("not_found", f"There is no token {quoted(name)}. See `norns token list`.")
-    _require_admin(human, row.boards or [])
+    users.require_admin(human, row.boards or [])
     tx.update(tables.tokens, row, revoked_at=tx.now)
     for run in tx.find(tables.runs, holder=holder(row), ended_at=None):
         leases.take_away(tx, run, human.name)
@@ -56,7 +57,8 @@ def revoke(tx: Tx, human: Human, name: str) -> Json:
 
 
 def listing(tx: Tx) -> list[Json]:
-    return [_as_json(row) for row in tx.find(tables.tokens, revoked_at=None)]
+    rows = tx.find(tables.tokens, revoked_at=None)
+    return [{**_as_json(row), "expired": _if_valid(tx, row) is None} for row in rows]
 
 
 def valid(tx: Tx, token: str) -> Row | None:
@@ -76,13 +78,6 @@ def still_holds(tx: Tx, run: Row) -> bool:
 def _if_valid(tx: Tx, row: Row | None) -> Row | None:
     good = row and row.revoked_at is None and (row.expires_at is None or row.expires_at > tx.now)
     return row if good else None
-
-
-def _require_admin(human: Human, scope: list[str]) -> None:
-    for board in scope:
-        human.require("admin", board)
-    if not scope:
-        human.require("admin")
 
 
 def _as_json(row: Row) -> Json:

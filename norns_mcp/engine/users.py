@@ -2,6 +2,7 @@
 
 import os
 from base64 import b64decode, b64encode, urlsafe_b64encode
+from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import scrypt
 from unicodedata import normalize
@@ -65,6 +66,25 @@ def find(tx: Tx, name: str | None) -> Row:
     raise Refusal("not_found", f"There is no user {quoted(name)}.")
 
 
+def current_key(tx: Tx, user: Row) -> Row:
+    return tx.find(tables.keys, user_id=user.id, retired_at=None)[0]
+
+
+def require_current(tx: Tx, person: Human) -> Row:
+    """The user of a key that was unlocked earlier, unless the key or the roles have changed since."""
+    key = tx.get(tables.keys, public=person.key, retired_at=None)
+    user = tx.row(tables.users, key.user_id) if key else None
+    if user is None or user.roles != person.roles:
+        raise Refusal("not_allowed", f"The password or roles of {person.name} have changed. Log in again.")
+    return user
+
+
+def require_admin(person: Human, boards: Sequence[str]) -> None:
+    """On each of these boards; with none, on every board."""
+    for board in boards or [None]:
+        person.require("admin", board)
+
+
 def give_key(tx: Tx, user: Row, key: NewKey) -> Human:
     """Retires the user's key, which keeps its signatures valid and ends its sessions, and stores a new one."""
     retire_key(tx, user)
@@ -104,6 +124,7 @@ def create_first(tx: Tx, name: str, key: NewKey) -> Human:
 
 def reset(tx: Tx, name: str | None, key: NewKey) -> Human:
     """Nobody vouches for the new key, so it stays in the inbox until a human has seen it."""
+    tx.serialize("users")
     user = find(tx, name)
     tx.update(tables.users, user, failures=0, locked_until=0.0)
     person = give_key(tx, user, key)
@@ -129,10 +150,12 @@ def unlock(store: Store, name: str | None, password: str) -> Human:
 def _attempt(tx: Tx, name: str | None) -> tuple[Row, Row]:
     """Counts the attempt as a failure beforehand, so that parallel guesses count too."""
     user = tx.row(tables.users, find(tx, name).id, lock=True)
+    if user.removed_at is not None:
+        raise Refusal("not_found", f"There is no user {quoted(user.name)}.")
     if user.locked_until > tx.now:
         wait = int(user.locked_until - tx.now) + 1
         raise Refusal("unavailable", f"Too many wrong passwords. Try again in {wait} s.", retry_after=wait)
     beyond = user.failures + 1 - FREE_ATTEMPTS
     pause = min(2 ** min(beyond + 1, 9), 300) if beyond >= 0 else 0
     tx.update(tables.users, user, failures=user.failures + 1, locked_until=tx.now + pause if pause else 0.0)
-    return user, tx.find(tables.keys, user_id=user.id, retired_at=None)[0]
+    return user, current_key(tx, user)

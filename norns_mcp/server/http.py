@@ -1,9 +1,12 @@
 """MCP over streamable HTTP. Every request carries a token or a lease as its bearer."""
 
+import asyncio
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from concurrent.futures import Future
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from urllib.parse import urlsplit
 
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
@@ -24,6 +27,7 @@ from norns_mcp.values import MAX_MESSAGE
 
 LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 METADATA = "/.well-known/oauth-protected-resource"
+READY_SECONDS = 2
 _AGENT = "norns.agent"
 
 
@@ -73,12 +77,17 @@ class RateLimit:
         return left >= 1
 
 
+async def _alive(request: Request) -> Response:
+    return JSONResponse({"status": "ok"})
+
+
 class Endpoint:
     """`/mcp` as an ASGI app. `base` holds the server's own flags; the bearer says who is calling."""
 
     def __init__(self, hub: Hub, base: Agent) -> None:
         self._hub, self._base = hub, base
         self._limit = RateLimit(hub.settings.rate_limit)
+        self._probe: Future[bool] | None = None
         self._origins = TransportSecurityMiddleware(security(hub))
         server = app.create(hub, lambda context: context.request.scope[_AGENT])  # type: ignore[union-attr]
         self._sessions = StreamableHTTPSessionManager(
@@ -89,6 +98,8 @@ class Endpoint:
     def routes(self) -> list[Route]:
         return [
             Route("/mcp", self),
+            Route("/healthz", _alive),
+            Route("/readyz", self._ready),
             Route(METADATA, self._metadata),
             Route(f"{METADATA}/mcp", self._metadata),
         ]
@@ -99,6 +110,19 @@ class Endpoint:
         self._hub.jobs.start()
         async with self._sessions.run():
             yield
+
+    async def _ready(self, request: Request) -> Response:
+        """Like /healthz it tells nothing, so it answers to any Host: a load balancer asks by address."""
+        hub = self._hub
+        if hub.stopping.is_set():
+            return JSONResponse({"status": "stopping"}, 503)
+        # One look at a time, so that probes cannot pile up threads behind a database that hangs.
+        if self._probe is None or self._probe.done():
+            self._probe = hub.threads.submit(hub.store.is_reachable)
+        with suppress(TimeoutError):
+            if await asyncio.wait_for(asyncio.wrap_future(self._probe), READY_SECONDS):
+                return JSONResponse({"status": "ready"})
+        return JSONResponse({"status": "no database"}, 503)
 
     def _address(self, request: Request) -> str:
         return self._hub.settings.public_url or str(request.base_url).rstrip("/")
@@ -131,7 +155,8 @@ class Endpoint:
         hub, agent = self._hub, None
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer":
-            agent = hub.read(_identify, self._base, bearer.strip())
+            identify = partial(hub.read, _identify, self._base, bearer.strip())
+            agent = identify() if hub.store.local else await app.on_thread(hub, identify)
         if agent is None:
             refusal = Refusal("not_allowed", "Send a valid bearer token. `norns token add NAME` makes one.")
             challenge = f'Bearer resource_metadata="{self._address(request)}{METADATA}/mcp"'

@@ -120,6 +120,12 @@ class Store:
         else:
             self._idle.append(cursor)
 
+    def is_reachable(self) -> bool:
+        try:
+            return bool(self.read(lambda tx: tx.cursor.execute("SELECT * FROM alembic_version").fetchall()))
+        except Refusal:
+            return False
+
     def stamp(self) -> object:
         """A value that differs after any commit. Only one thread may ask."""
         try:

@@ -1,0 +1,94 @@
+"""Adding and removing humans, and changing their roles. Each act is signed on the hub's stream."""
+
+from collections.abc import Sequence
+
+from norns_mcp.engine import boards, events, users
+from norns_mcp.engine.actors import EVERY_BOARD, ROLES, Human
+from norns_mcp.engine.users import NewKey
+from norns_mcp.errors import Refusal, quoted
+from norns_mcp.store import tables
+from norns_mcp.store.database import Row, Tx
+from norns_mcp.values import Json
+
+
+def listing(tx: Tx) -> list[Json]:
+    return [_as_json(user) for user in users.everyone(tx)]
+
+
+def add(tx: Tx, admin: Human, name: str, key: NewKey, role: str, scope: Sequence[str] = ()) -> Json:
+    """`scope` names boards; with none, the role holds on every board."""
+    roles = dict.fromkeys(_governed(tx, admin, scope), _role(role))
+    name = users.check_name(name)
+    known = next((each for each in tx.find(tables.users) if each.name.casefold() == name.casefold()), None)
+    if known and known.removed_at is None:
+        raise Refusal("conflict", f"There is a user {quoted(known.name)}. `norns user role` changes roles.")
+    if user := known:
+        tx.update(tables.users, user, roles=roles, removed_at=None, failures=0, locked_until=0.0)
+    else:
+        user = tx.insert(tables.users, name=name, roles=roles)
+    return _log(tx, "user_added", admin, user, users.give_key(tx, user, key).key)
+
+
+def set_role(tx: Tx, admin: Human, name: str, role: str | None, scope: Sequence[str] = ()) -> Json:
+    """None takes the role away. With no `scope`, it replaces all of the user's roles."""
+    places, user = _governed(tx, admin, scope), users.find(tx, name)
+    roles = {board: held for board, held in user.roles.items() if scope and board not in places}
+    general = roles.get(EVERY_BOARD)
+    if general and (role is None or ROLES.index(_role(role)) < ROLES.index(general)):
+        message = (
+            f"{user.name} is {general} on every board, which a board cannot lessen. Lower that role first."
+        )
+        raise Refusal("conflict", message)
+    tx.update(tables.users, user, roles=roles | (dict.fromkeys(places, _role(role)) if role else {}))
+    _require_an_admin(tx, user)
+    return _log(tx, "user_role", admin, user, users.current_key(tx, user).public)
+
+
+def remove(tx: Tx, admin: Human, name: str) -> Json:
+    """Their sessions end, and their signatures stay valid."""
+    _governed(tx, admin, ())
+    user = users.find(tx, name)
+    public = users.current_key(tx, user).public
+    tx.update(tables.users, user, removed_at=tx.now, roles={})
+    _require_an_admin(tx, user)
+    removed = _log(tx, "user_removed", admin, user, public)
+    users.retire_key(tx, user)
+    return removed
+
+
+def change_password(tx: Tx, human: Human, key: NewKey) -> Json:
+    """The old key vouches for a new one, so that whoever knew the old password can sign no more."""
+    tx.serialize("users")
+    user = users.require_current(tx, human)
+    changed = _log(tx, "user_password", human, user, users.human(user, key.seed).key)
+    users.give_key(tx, user, key)
+    return changed
+
+
+def _governed(tx: Tx, admin: Human, scope: Sequence[str]) -> list[str]:
+    """The boards' own names, on each of which `admin` must still be one."""
+    tx.serialize("users")
+    users.require_current(tx, admin)
+    names = sorted({boards.named(tx, board).name for board in scope})
+    users.require_admin(admin, names)
+    return names or [EVERY_BOARD]
+
+
+def _role(role: str) -> str:
+    if role not in ROLES:
+        raise Refusal("invalid", f"There is no role {quoted(role)}. Use one of: {', '.join(ROLES)}.")
+    return role
+
+
+def _require_an_admin(tx: Tx, changed: Row) -> None:
+    if not any(user.roles.get(EVERY_BOARD) == "admin" for user in users.everyone(tx)):
+        raise Refusal("conflict", f"{changed.name} is the last admin. Make somebody else one first.")
+
+
+def _log(tx: Tx, kind: str, signer: Human, user: Row, public: str) -> Json:
+    events.log_signed(tx, events.HUB, kind, signer, user=user.name, public=public, roles=user.roles)
+    return _as_json(user)
+
+
+def _as_json(user: Row) -> Json:
+    return {"name": user.name, "roles": user.roles}

@@ -1,0 +1,151 @@
+import os
+import select
+import subprocess
+
+import pytest
+
+from norns_mcp import engine
+from norns_mcp.engine.decisions import Decision
+from norns_mcp.hub import deciding
+from tests.support.boards import board
+from tests.support.cli import cli
+from tests.support.programs import NORNS
+from tests.support.refusals import refused
+from tests.teams import people
+
+
+def at_gate(norns, name="b"):
+    return norns.claim(norns.card(board=name)).submit()["request"]
+
+
+def approve(norns, person, request):
+    return deciding.decide(norns.hub, person, request, Decision("approve"))
+
+
+def roles(norns):
+    return {each["name"]: each["roles"] for each in cli(norns, "user", "list", "--json").json}
+
+
+def test_a_person_is_added_with_their_own_password_and_changes_it(norns):
+    norns.board(board("plan"))
+    arguments = ("user", "add", "Zoë", "--role", "approver", "--board", "B")
+    assert cli(norns, *arguments, password=True, stdin="first\r\n").out == "Added Zoë: approver on b.\n"
+    old = engine.users.unlock(norns.hub.store, "zoë", "first")
+
+    changed = cli(norns, "user", "password", "--user", "Zoë", "--password-stdin", stdin="first\nsecond\n")
+
+    assert changed.status == 0, changed.err
+    new = engine.users.unlock(norns.hub.store, "Zoë", "second")
+    added, vouched = (each["data"] for each in norns.events("hub")[-2:])
+    assert (added["key"], added["public"], added["roles"]) == (norns.human.key, old.key, {"b": "approver"})
+    assert (vouched["key"], vouched["public"]) == (old.key, new.key)
+    with refused("not_allowed", "Log in again"):
+        norns.hub.read(engine.users.require_current, old)
+
+
+def test_a_missing_second_password_adds_nobody(norns):
+    result = cli(norns, "user", "add", "ann", password=True)
+    assert result.status == 1 and "second line" in result.err
+    assert list(roles(norns)) == ["admin"]
+
+
+@pytest.mark.both_databases
+def test_roles_hold_on_their_own_board_only(norns):
+    norns.board(board("plan"))
+    norns.board(board("plan", name="other", prefix="O"))
+    viewer, approver = people.add(norns, "vi", "viewer"), people.add(norns, "ap", "approver", "b")
+    here, there = at_gate(norns), at_gate(norns, "other")
+
+    for person, request in ((viewer, here), (approver, there)):
+        with refused("not_allowed", "is not approver"):
+            approve(norns, person, request)
+    with refused("not_allowed", "is not admin"):
+        norns.hub.write(engine.overrides.move, approver, "B-1", "done")
+    with refused("not_allowed", "is not admin"):
+        norns.hub.write(engine.people.set_role, approver, "ap", "admin", ["b"])
+    assert [each["id"] for each in norns.hub.read(engine.requests.inbox, approver.as_agent())] == [here]
+    assert approve(norns, approver, here)["card_status"] == "done"
+
+
+def test_a_boards_admin_governs_no_other_board(norns):
+    norns.board(board("plan"))
+    local = people.add(norns, "local", "admin", "b")
+    people.add(norns, "ann", "viewer", "default")
+
+    assert norns.hub.write(engine.people.set_role, local, "ann", "approver", ["b"])["roles"] == {
+        "default": "viewer",
+        "b": "approver",
+    }
+    for command, *arguments in (
+        (engine.people.set_role, "ann", "admin", ["default"]),
+        (engine.people.set_role, "local", "admin"),
+        (engine.people.remove, "ann"),
+        (engine.tokens.add, "everywhere"),
+    ):
+        with refused("not_allowed", "is not admin"):
+            norns.hub.write(command, local, *arguments)
+
+
+def test_only_a_gates_named_approvers_decide_it(norns):
+    ann = people.add(norns, "Ann", "approver")
+    norns.board(board({"name": "plan", "approvers": ["ann"]}))
+    request = at_gate(norns)
+    with refused("not_allowed", "Only ann"):
+        norns.approve(request)
+    assert approve(norns, ann, request)["card_status"] == "done"
+
+
+def test_a_role_on_one_board_does_not_pretend_to_lessen_a_general_one(norns):
+    people.add(norns, "ann", "approver")
+    for role in ("viewer", None):
+        with refused("conflict", "approver on every board"):
+            norns.hub.write(engine.people.set_role, norns.human, "ann", role, ["default"])
+
+
+def test_the_last_admin_stays(norns):
+    people.add(norns, "local", "admin", "default")
+    for arguments in (("remove", "admin"), ("role", "admin", "viewer")):
+        result = cli(norns, "user", *arguments, "--user", "admin", password=True)
+        assert result.status == 1 and "last admin" in result.err
+    assert roles(norns)["admin"] == {"*": "admin"}
+
+
+def test_a_removed_person_can_do_nothing_and_may_be_added_again(norns):
+    ann = people.add(norns, "ann", "admin")
+    with refused("conflict", "There is a user"):
+        people.add(norns, "ANN", "viewer")
+    assert cli(norns, "user", "remove", "ann", "--user", "admin", password=True).out == "Removed ann.\n"
+
+    with refused("not_found"):
+        engine.users.unlock(norns.hub.store, "ann", "anything")
+    with refused("not_allowed", "Log in again"):
+        norns.hub.write(engine.people.remove, ann, "admin")
+    assert people.add(norns, "ann", "viewer").roles == {"*": "viewer"}
+
+
+@pytest.mark.parametrize("flags", [(), ("--password-stdin",)])
+def test_a_reset_is_refused_away_from_a_terminal(norns, flags):
+    assert norns.human
+    result = cli(norns, "user", "reset", *flags, stdin="new\nnew\n")
+    assert result.status == 1 and "terminal only" in result.err
+    assert norns.inbox() == []
+
+
+def test_a_reset_on_a_terminal_keeps_the_data_and_shows_in_the_inbox(norns):
+    pty = pytest.importorskip("pty")
+    old, card = norns.human, norns.card()
+    keyboard, terminal = pty.openpty()
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
+    with subprocess.Popen([*NORNS, "user", "reset"], env=norns.env, start_new_session=True, **streams) as run:
+        for prompt in (b"New password", b"confirmation"):
+            shown = b""
+            while prompt not in shown and select.select([keyboard], [], [], 60)[0]:
+                shown += os.read(keyboard, 1000)
+            os.write(keyboard, b"forgotten no more\n")
+    os.close(keyboard)
+    os.close(terminal)
+
+    assert run.returncode == 0
+    assert engine.users.unlock(norns.hub.store, None, "forgotten no more").key != old.key
+    assert "was reset" in norns.inbox()[0]["about"]
+    assert norns.tracks(card) == {"plan": "ready"}

@@ -1,0 +1,13 @@
+"""More humans for a kit, without paying for the slow hash each time."""
+
+import os
+
+from norns_mcp import engine
+from norns_mcp.engine.users import NewKey
+
+
+def add(kit, name, role, *boards):
+    """A person who can sign, but has no password to log in with."""
+    key = NewKey(os.urandom(32), "", "")
+    kit.hub.write(engine.people.add, kit.human, name, key, role, boards)
+    return engine.users.human(kit.hub.read(engine.users.find, name), key.seed)
