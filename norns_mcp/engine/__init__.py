@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from norns_mcp.engine import flow as flow
     from norns_mcp.engine import handoffs as handoffs
     from norns_mcp.engine import history as history
+    from norns_mcp.engine import homes as homes
     from norns_mcp.engine import jobs as jobs
     from norns_mcp.engine import leases as leases
     from norns_mcp.engine import links as links
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from norns_mcp.engine import revisions as revisions
     from norns_mcp.engine import schedules as schedules
     from norns_mcp.engine import search as search
+    from norns_mcp.engine import sessions as sessions
     from norns_mcp.engine import stats as stats
     from norns_mcp.engine import tokens as tokens
     from norns_mcp.engine import tracks as tracks

@@ -1,0 +1,112 @@
+"""`norns run`."""
+
+from __future__ import annotations
+
+import threading
+import webbrowser
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import click
+
+from norns_mcp.cli.session import Session, with_session
+from norns_mcp.engine.actors import Agent, Human
+from norns_mcp.hub import presence
+
+if TYPE_CHECKING:
+    from starlette.applications import Starlette
+
+    from norns_mcp.hub.hub import Hub
+
+
+@click.command("run")
+@click.option(
+    "--host", default="127.0.0.1", help="The address to listen on. Beyond loopback it needs a public URL."
+)
+@click.option("--port", type=click.IntRange(0, 65535), default=8765, help="The port; 0 takes any free one.")
+@click.option("--no-window", is_flag=True, help="Do not open the browser.")
+@click.option(
+    "--public-url", metavar="URL", help="Where others reach this hub, such as https://norns.example.com."
+)
+@click.option(
+    "--work", is_flag=True, help="Also give each ready stage to a fresh agent, as `norns work` does."
+)
+@click.option("--jobs", type=click.IntRange(1), default=1, help="With --work: how many agents at once.")
+@with_session()
+def run(
+    session: Session, host: str, port: int, no_window: bool, public_url: str | None, work: bool, jobs: int
+) -> None:
+    """Serve the Control Room and /mcp. With no human yet, it opens a one-time link to choose the password."""
+    if public_url:
+        session.settings["public_url"] = public_url
+    serve(session, host, port, window=not no_window, started=lambda: work and _work(session, jobs=jobs))
+
+
+def _work(session: Session, **options: object) -> None:
+    from norns_mcp.cli.work import in_background
+
+    in_background(session, **options)
+
+
+def application(hub: Hub, agent: Agent, run_stage: Callable[[str, str], object] | None = None) -> Starlette:
+    """`/mcp` comes first, so that agents' calls pass none of the Control Room's middleware."""
+    from starlette.applications import Starlette
+    from starlette.routing import Mount
+
+    from norns_mcp.server import http
+    from norns_mcp.web import app as web
+
+    endpoint, allowed = http.Endpoint(hub, agent), http.security(hub)
+    room = web.create(hub, allowed.allowed_hosts, allowed.allowed_origins, run_stage)
+    app = Starlette(routes=[*endpoint.routes, Mount("", room)], lifespan=endpoint.lifespan)
+    app.state.room = room
+    return app
+
+
+def serve(
+    session: Session,
+    host: str,
+    port: int,
+    *,
+    window: bool,
+    guest: Human | None = None,
+    started: Callable[[], object] = lambda: None,
+) -> None:
+    """Serves until the process is told to stop. With `guest`, the link that it opens logs that human in, once."""
+    from norns_mcp.server import listening
+    from norns_mcp.web.login import first_path
+
+    hub = session.hub
+    listener, url = listening.bind(hub, host, port)
+    hub.ready()
+    app = application(
+        hub, session.agent, lambda card, stage: _work(session, card=card, stage=stage, once=True)
+    )
+    link = url + first_path(app.state.room, guest)
+    announcer = threading.Thread(target=_announce, args=(hub, url), daemon=True)
+
+    def on_start() -> None:
+        presence.announce(hub, url)
+        announcer.start()
+        first = f"\nChoose your password here; the link works once: {link}" if "/setup#" in link else ""
+        text = f"Control Room: {link if guest else url}\nMCP: {url}/mcp{first}"
+        session.emit({"url": url, "mcp": f"{url}/mcp", "open": link}, text)
+        if window:
+            threading.Thread(target=webbrowser.open, args=(link,), daemon=True).start()
+        started()
+
+    session.serving()
+    try:
+        listening.serve(hub, app, listener, on_start)
+    finally:
+        hub.stopping.set()
+        if announcer.ident:
+            announcer.join()
+        presence.announce(hub, None)
+
+
+def _announce(hub: Hub, url: str) -> None:
+    while not hub.stopping.wait(presence.ANNOUNCE_SECONDS):
+        with suppress(OSError):
+            presence.announce(hub, url)

@@ -1,0 +1,91 @@
+"""Logins to the Control Room, and the link that lets the first human choose a password.
+
+A login has two secrets. The cookie lets a browser read. The proof, which a page sends in a header, lets it act:
+the key's seed is wrapped under both. Browsers send a cookie to every port of a host, and so also to a development
+server that an agent has written; the proof stays with the one origin.
+"""
+
+from base64 import urlsafe_b64encode
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import NoReturn
+
+from cryptography.fernet import Fernet, InvalidToken
+
+from norns_mcp.engine import memory, users
+from norns_mcp.engine.actors import NORNS, Human, hashed, new_secret
+from norns_mcp.errors import Refusal
+from norns_mcp.store import control_room, tables
+from norns_mcp.store.database import Tx
+
+SECONDS = 8 * 3600
+INVITATION_SECONDS = 24 * 3600
+
+
+@dataclass(frozen=True, repr=False)
+class Login:
+    cookie: str
+    proof: str
+
+
+def _lock(cookie: str, proof: str) -> Fernet:
+    return Fernet(urlsafe_b64encode(sha256(f"norns-session {cookie} {proof}".encode()).digest()))
+
+
+def start(tx: Tx, human: Human) -> Login:
+    tx.run(control_room.drop_old_sessions, now=tx.now)
+    key = tx.get(tables.keys, public=human.key, retired_at=None)
+    if key is None:
+        raise Refusal("not_allowed", "The password has just been changed. Log in again.")
+    login = Login(new_secret("session"), new_secret("proof"))
+    tx.insert(
+        tables.sessions,
+        hash=hashed(login.cookie),
+        key_id=key.id,
+        wrapped=_lock(login.cookie, login.proof).encrypt(human.seed).decode(),
+        expires_at=tx.now + SECONDS,
+    )
+    return login
+
+
+def _cannot_sign(_: bytes) -> NoReturn:
+    raise Refusal("not_allowed", "A request that only reads cannot sign.")
+
+
+def resume(tx: Tx, cookie: str, proof: str | None = None) -> Human | None:
+    """Who is logged in, with the roles that they have now. Without a proof, they cannot sign."""
+    found = tx.one(control_room.session_user, hash=hashed(cookie), now=tx.now)
+    if found is None:
+        return None
+    if proof is None:
+        return Human(found.name, found.roles, found.public, _cannot_sign, b"")
+    try:
+        return users.human(found, _lock(cookie, proof).decrypt(found.wrapped))
+    except InvalidToken:
+        raise Refusal(
+            "not_allowed", "The CSRF token is missing or wrong. Log in again.", login=True
+        ) from None
+
+
+def end(tx: Tx, cookie: str) -> None:
+    tx.delete(tables.sessions, hash=hashed(cookie))
+
+
+def invite(tx: Tx) -> str:
+    """A secret for `accept`. It is stored, hashed, so that any replica can take it."""
+    secret = new_secret("setup")
+    memory.remember(tx, NORNS, f"invitation:{hashed(secret)}", tx.now + INVITATION_SECONDS)
+    return secret
+
+
+def require_invitation(tx: Tx, secret: str) -> None:
+    if (memory.recall(tx, NORNS, f"invitation:{hashed(secret)}") or 0) <= tx.now:
+        raise Refusal(
+            "not_allowed", "This link is not valid. Start `norns run` again, and use the one it prints."
+        )
+
+
+def accept(tx: Tx, secret: str, name: str, key: users.NewKey) -> Human:
+    require_invitation(tx, secret)
+    memory.remember(tx, NORNS, f"invitation:{hashed(secret)}", None)
+    return users.create_first(tx, name, key)

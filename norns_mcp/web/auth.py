@@ -1,0 +1,57 @@
+"""What a route asks for: the hub, the person who is logged in, and a body that is safe to store."""
+
+from typing import Annotated, Any
+
+from fastapi import Depends, HTTPException, Request, Response
+from pydantic import BaseModel, ConfigDict, model_validator
+
+from norns_mcp import engine
+from norns_mcp.engine.actors import Human
+from norns_mcp.hub.hub import Hub
+from norns_mcp.values import check_value
+from norns_mcp.web.guard import READS
+
+CSRF = "x-csrf-token"
+
+
+async def _hub(request: Request) -> Hub:
+    hub: Hub = request.app.state.hub
+    return hub
+
+
+TheHub = Annotated[Hub, Depends(_hub)]
+
+
+def cookie_name(request: Request) -> str:
+    """Cookies ignore ports, and two homes on one machine must not log each other out."""
+    return "__Host-norns" if request.app.state.hub.settings.exposed else f"norns-{request.url.port or 80}"
+
+
+def set_cookie(request: Request, response: Response, value: str, seconds: int) -> None:
+    secure = request.app.state.hub.settings.exposed
+    response.set_cookie(cookie_name(request), value, seconds, httponly=True, secure=secure, samesite="lax")
+
+
+def signed_in(request: Request, hub: TheHub) -> Human:
+    """Only a request that changes something carries the CSRF token, and only then can the person sign."""
+    cookie = request.cookies.get(cookie_name(request))
+    proof = None if request.method in READS else request.headers.get(CSRF, "")
+    human = hub.read(engine.sessions.resume, cookie, proof) if cookie else None
+    if human is None:
+        raise HTTPException(401, "Log in first. An agent's token or lease does not count.")
+    request.state.me = human
+    return human
+
+
+Me = Annotated[Human, Depends(signed_in)]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _storable(cls, value: Any) -> Any:
+        if isinstance(value, dict):
+            check_value(value, "The request")
+        return value

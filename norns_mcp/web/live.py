@@ -1,0 +1,110 @@
+"""Tells open pages that something has changed. One thread waits on the database for all of them."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator
+
+from fastapi import APIRouter, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
+
+from norns_mcp import engine
+from norns_mcp.engine.actors import Agent
+from norns_mcp.errors import Refusal
+from norns_mcp.hub.hub import Hub
+from norns_mcp.store import control_room
+from norns_mcp.store.database import Row, Tx
+from norns_mcp.values import Json, dumps
+from norns_mcp.web.auth import Me, TheHub, cookie_name
+
+log = logging.getLogger(__name__)
+router = APIRouter()
+
+GAP_SECONDS = 0.25
+CROWDED_GAP_SECONDS = 0.8
+CROWD = 30
+"""Each beat makes every visible page ask again, so the more there are, the fewer beats."""
+RECHECK_SECONDS = 15
+
+
+def waiting(tx: Tx) -> list[Row]:
+    return tx.all(control_room.open_requests)
+
+
+def seen_by(counted: list[Row], viewer: Agent) -> Json:
+    own = [row for row in counted if (viewer.sees(row.board) if row.board else viewer.boards is None)]
+    return {"inbox": sum(row.n for row in own), "last": max((row.last for row in own), default=0)}
+
+
+class Pulse:
+    """Beats after a commit by any process, while anybody listens."""
+
+    def __init__(self, hub: Hub) -> None:
+        self._hub = hub
+        self._listeners: set[asyncio.Event] = set()
+        self._task: asyncio.Task[None] | None = None
+        self.beat = 0
+        self.counted: list[Row] = []
+
+    async def listen(self, seconds: float) -> AsyncIterator[bool]:
+        """True at each beat, False after `seconds` without one. Ends when the hub stops."""
+        woken = asyncio.Event()
+        self._listeners.add(woken)
+        if self._task is None or self._task.done():
+            self._task = asyncio.create_task(self._run())
+        else:
+            woken.set()
+        try:
+            while True:
+                try:
+                    await asyncio.wait_for(woken.wait(), seconds)
+                except TimeoutError:
+                    yield False
+                    continue
+                woken.clear()
+                if self._hub.stopping.is_set():
+                    return
+                yield True
+        finally:
+            self._listeners.discard(woken)
+
+    async def _run(self) -> None:
+        seen = -1
+        while self._listeners:
+            count = await asyncio.to_thread(self._look, seen)
+            if count != seen or self._hub.stopping.is_set():
+                seen, self.beat = count, self.beat + 1
+                for each in self._listeners:
+                    each.set()
+                crowding = min(len(self._listeners) / CROWD, 1)
+                await asyncio.sleep(GAP_SECONDS + crowding * (CROWDED_GAP_SECONDS - GAP_SECONDS))
+
+    def _look(self, seen: int) -> int:
+        count = self._hub.changes.wait(seen, 1)
+        if count != seen and not self._hub.stopping.is_set():
+            try:
+                self.counted = self._hub.read(waiting)
+            except Refusal as refusal:
+                log.warning("Live updates pause: %s", refusal.message)
+        return count
+
+
+@router.get("/api/live", response_class=StreamingResponse, include_in_schema=False)
+async def live(request: Request, hub: TheHub, me: Me) -> StreamingResponse:
+    """Server-sent events that say only how much waits; a page then asks for what it shows."""
+    pulse: Pulse = request.app.state.pulse
+    cookie = request.cookies[cookie_name(request)]
+
+    async def events() -> AsyncIterator[str]:
+        viewer, checked = me.as_agent(), time.monotonic()
+        yield "retry: 1000\n\n"
+        async for changed in pulse.listen(RECHECK_SECONDS):
+            if time.monotonic() - checked >= RECHECK_SECONDS:
+                if (human := await run_in_threadpool(hub.read, engine.sessions.resume, cookie)) is None:
+                    return
+                viewer, checked = human.as_agent(), time.monotonic()
+            news = {**seen_by(pulse.counted, viewer), "beat": pulse.beat}
+            yield f"data: {dumps(news)}\n\n" if changed else ":\n\n"
+
+    return StreamingResponse(events(), media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})

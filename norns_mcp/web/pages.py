@@ -1,0 +1,91 @@
+"""Templates and static files."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import jinja2
+from fastapi import FastAPI, Request
+from fastapi.responses import HTMLResponse
+from fastapi.staticfiles import StaticFiles
+from markupsafe import Markup
+from starlette.responses import Response
+
+from norns_mcp import engine
+from norns_mcp.engine.actors import Agent
+from norns_mcp.store.database import Tx
+from norns_mcp.values import Json, digest
+from norns_mcp.web import live, markup
+
+HERE = Path(__file__).parent
+PAGE: dict[str, Any] = {"response_class": HTMLResponse, "include_in_schema": False}
+"""The options of a route that returns a page."""
+
+
+class _Lasting(StaticFiles):
+    def file_response(self, *args: Any, **kwargs: Any) -> Response:
+        response = super().file_response(*args, **kwargs)
+        response.headers["cache-control"] = "max-age=31536000, immutable"
+        return response
+
+
+def install(app: FastAPI) -> None:
+    """The static files' address changes with their content, so a browser never has to ask about them again."""
+    files = sorted(path for path in (HERE / "static").rglob("*") if path.is_file())
+    static = f"/static/{digest([path.read_bytes().hex() for path in files])[:10]}"
+    app.mount(static, _Lasting(directory=HERE / "static"))
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(HERE / "templates"),
+        autoescape=True,
+        auto_reload=False,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.globals |= {"static": static, "icon": _icons(static)}
+    templates.filters |= {"markdown": markup.markdown, "code": markup.code, "when": when, "segment": segment}
+    app.state.templates, app.state.static = templates, static
+
+
+def _icons(static: str) -> Any:
+    drawn = Markup('<svg class="icon" aria-hidden="true"><use href="{}/icons.svg#{}"></use></svg>')
+    return lambda name: drawn.format(static, name)
+
+
+def segment(text: str) -> str:
+    return quote(text, safe="")
+
+
+def when(seconds: float) -> Markup:
+    """The browser shows it as "5 min ago", and keeps that up to date."""
+    moment = datetime.fromtimestamp(int(seconds), UTC)
+    return Markup(f'<time datetime="{moment.isoformat()}">{moment:%Y-%m-%d %H:%M} UTC</time>')
+
+
+def address(request: Request) -> str:
+    return f"{quote(request.scope['path'])}?{request.url.query}".removesuffix("?")
+
+
+def _frame(tx: Tx, viewer: Agent) -> Json:
+    boards = engine.boards.visible(tx, viewer)
+    used = [row for row in boards if row.source != engine.boards.STARTER or row.last_number]
+    return {"boards": used or boards, "waiting": live.seen_by(live.waiting(tx), viewer)["inbox"]}
+
+
+def fragment(request: Request, template: str, /, **context: Any) -> str:
+    """A piece of a page."""
+    text: str = request.app.state.templates.get_template(template).render(context)
+    return text
+
+
+def render(
+    request: Request, template: str, status: int = 200, /, framed: bool = True, **context: Any
+) -> HTMLResponse:
+    """A whole page. Its template also gets `me`, `path`, and for the navigation `frame`."""
+    me = getattr(request.state, "me", None)
+    frame = request.app.state.hub.read(_frame, me.as_agent()) if me and framed else None
+    theme = request.cookies.get("theme")
+    return HTMLResponse(
+        fragment(request, template, me=me, frame=frame, path=request.scope["path"], theme=theme, **context),
+        status,
+    )

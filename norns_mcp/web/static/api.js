@@ -1,0 +1,30 @@
+// Calls to the REST API.
+
+export class Refusal extends Error {
+  constructor(status, body) {
+    super(body.message);
+    Object.assign(this, { status, code: body.error, details: body });
+  }
+}
+
+export function logInAgain() {
+  location.assign(`/login?next=${encodeURIComponent(location.pathname + location.search)}`);
+}
+
+/** The answer's JSON. A refusal is thrown, with a `message` that is fit to show. */
+export async function api(method, url, body) {
+  const headers = { Accept: "application/json" };
+  if (method !== "GET") headers["X-CSRF-Token"] = localStorage.getItem("csrf") ?? "";
+  if (body !== undefined) headers["Content-Type"] = "application/json";
+  const response = await fetch(url, { method, headers, body: JSON.stringify(body) }).catch(() => {
+    throw new Refusal(0, { error: "unavailable", message: "Norns does not answer. Is `norns run` still running?" });
+  });
+  const answer = await response.json().catch(() => ({ message: `Norns answered ${response.status}. See its log.` }));
+  if (response.ok) return answer;
+  // Leaving for the login page would lose what has been typed.
+  if (response.status === 401 || answer.login) dispatchEvent(new Event("norns:logged-out"));
+  throw new Refusal(response.status, answer);
+}
+
+export const get = (url) => api("GET", url);
+export const post = (url, body) => api("POST", url, body);

@@ -1,0 +1,97 @@
+// Live updates. A browser allows six connections to a host, so one tab listens and tells the others.
+// An element with an id and `data-live` is kept like its twin at that address, or with no address at this one.
+
+import { $, $$, showTimes } from "./dom.js";
+import { morphChildren } from "./morph.js";
+
+const tabs = new BroadcastChannel("norns");
+const handlers = [];
+let behind = false;
+let running = null;
+let latest = null;
+
+/** Calls back after any change in the hub, while this tab is visible. */
+export function onChange(handler) {
+  handlers.push(handler);
+}
+
+/** Brings the page up to date. Calls that come meanwhile share one further round. */
+export function refresh() {
+  behind = true;
+  running ??= (async () => {
+    while (behind) {
+      behind = false;
+      await Promise.allSettled([updateRegions(), ...handlers.map(async (handler) => handler())]);
+    }
+    running = null;
+  })();
+  return running;
+}
+
+async function updateRegions() {
+  const source = (region) => region.dataset.live || location.href;
+  for (const url of new Set($$("[data-live]").map(source))) {
+    const response = await fetch(url);
+    if (!response.ok) continue;
+    const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
+    showTimes(fresh);
+    const focused = document.activeElement;
+    for (const region of $$("[data-live]").filter((region) => source(region) === url)) {
+      const twin = fresh.getElementById(region.id);
+      if (twin) morphChildren(region, twin);
+    }
+    if (focused?.id && !focused.isConnected) document.getElementById(focused.id)?.focus({ preventScroll: true });
+  }
+  dispatchEvent(new Event("norns:updated"));
+}
+
+function hear(news) {
+  latest = news;
+  $("#offline").hidden = !news.offline;
+  if (news.loggedOut) dispatchEvent(new Event("norns:logged-out"));
+  if (news.offline) return;
+  document.title = (news.inbox ? `(${news.inbox}) ` : "") + document.title.replace(/^\(\d+\) /, "");
+  Object.assign($("#waiting"), { textContent: news.inbox, hidden: !news.inbox });
+  navigator.setAppBadge?.(news.inbox).catch(() => {});
+  if (document.hidden) behind = true;
+  else refresh();
+}
+
+function tell(news) {
+  tabs.postMessage(news);
+  hear(news);
+}
+
+function connect() {
+  const stream = new EventSource("/api/live");
+  addEventListener("beforeunload", () => (stream.leaving = true));
+  stream.onmessage = ({ data }) => {
+    const news = JSON.parse(data);
+    stream.leaving = false;
+    tell(news);
+    dispatchEvent(new CustomEvent("norns:news", { detail: news }));
+  };
+  stream.onerror = async () => {
+    if (!stream.leaving) tell({ offline: true });
+    if (stream.readyState !== EventSource.CLOSED) return;
+    const answer = await fetch("/api/me").catch(() => null);
+    if (answer?.status !== 401) return setTimeout(connect, 3000);
+    tell({ offline: true, loggedOut: true });
+    addEventListener("norns:logged-in", connect, { once: true });
+  };
+}
+
+export function start() {
+  let leading = false;
+  tabs.onmessage = ({ data }) => {
+    if (data !== "hello") hear(data);
+    else if (leading && latest) tabs.postMessage(latest);
+  };
+  // Something may have changed between this page's making and now.
+  tabs.postMessage("hello");
+  document.addEventListener("visibilitychange", () => !document.hidden && behind && refresh());
+  navigator.locks.request("norns-live", () => new Promise(() => {
+    leading = true;
+    connect();
+  }));
+}

@@ -1,0 +1,59 @@
+"""Real Chromium, and axe-core's opinion of a page."""
+
+import shutil
+from contextlib import contextmanager
+
+from tests.support.programs import installed, unavailable
+
+AXE = "4.11.0"
+QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+
+
+@contextmanager
+def chromium():
+    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if program is None:
+        unavailable("Chromium is not on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=QUIET)
+
+
+def visitor(browser, room, human=None, *, logged_in=True, **options):
+    """A browser profile. `problems` collects its console errors, but for refusals that the API answered with."""
+    options.setdefault("viewport", {"width": 1440, "height": 900})
+    if logged_in:
+        login = room.login(human)
+        cookie = {"name": room.cookie_name, "value": login.cookie, "domain": "127.0.0.1", "path": "/"}
+        stored = {"origin": room.url, "localStorage": [{"name": "csrf", "value": login.proof}]}
+        options["storage_state"] = {"cookies": [cookie], "origins": [stored]}
+    context = browser.new_context(base_url=room.url, **options)
+    context.set_default_timeout(20_000)
+    context.problems = []
+
+    def note(message):
+        refused = "status of 4" in message.text and "/api/" in message.location["url"]
+        if message.type == "error" and not refused:
+            context.problems.append(f"{message.text} ({message.location['url']})")
+
+    context.on("console", note)
+    context.on("weberror", lambda error: context.problems.append(str(error.error)))
+    return context
+
+
+def serious_findings(page):
+    folder = installed(
+        f"axe-core-{AXE}", ["npm", "install", "--prefix", ".", "--ignore-scripts", f"axe-core@{AXE}"]
+    )
+    if not page.evaluate("'axe' in window"):
+        page.evaluate((folder / "node_modules/axe-core/axe.min.js").read_text("utf-8"))
+    found = page.evaluate(
+        "axe.run({resultTypes: ['violations'], preload: false}).then(found => found.violations)"
+    )
+    return [
+        f"{each['id']}: {node['html'][:200]} {node['failureSummary']}"
+        for each in found
+        for node in each["nodes"]
+        if each["impact"] in ("serious", "critical")
+    ]
