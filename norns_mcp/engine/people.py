@@ -39,19 +39,16 @@ def set_role(tx: Tx, admin: Human, name: str, role: str | None, scope: Sequence[
             f"{user.name} is {general} on every board, which a board cannot lessen. Lower that role first."
         )
         raise Refusal("conflict", message)
-    tx.update(tables.users, user, roles=roles | (dict.fromkeys(places, _role(role)) if role else {}))
-    _require_an_admin(tx, user)
-    return _log(tx, "user_role", admin, user, users.current_key(tx, user).public)
+    roles |= dict.fromkeys(places, _role(role)) if role else {}
+    return _change(tx, "user_role", admin, user, roles)
 
 
 def remove(tx: Tx, admin: Human, name: str) -> Json:
     """Their sessions end, and their signatures stay valid."""
     _governed(tx, admin, ())
     user = users.find(tx, name)
-    public = users.current_key(tx, user).public
-    tx.update(tables.users, user, removed_at=tx.now, roles={})
-    _require_an_admin(tx, user)
-    removed = _log(tx, "user_removed", admin, user, public)
+    removed = _change(tx, "user_removed", admin, user, {})
+    tx.update(tables.users, user, removed_at=tx.now)
     users.retire_key(tx, user)
     return removed
 
@@ -80,9 +77,13 @@ def _role(role: str) -> str:
     return role
 
 
-def _require_an_admin(tx: Tx, changed: Row) -> None:
-    if not any(user.roles.get(EVERY_BOARD) == "admin" for user in users.everyone(tx)):
-        raise Refusal("conflict", f"{changed.name} is the last admin. Make somebody else one first.")
+def _change(tx: Tx, kind: str, admin: Human, user: Row, roles: Json) -> Json:
+    """Logs first, because the roles that change may be the signer's own."""
+    changed = _log(tx, kind, admin, Row(name=user.name, roles=roles), users.current_key(tx, user).public)
+    tx.update(tables.users, user, roles=roles)
+    if not any(each.roles.get(EVERY_BOARD) == "admin" for each in users.everyone(tx)):
+        raise Refusal("conflict", f"{user.name} is the last admin. Make somebody else one first.")
+    return changed
 
 
 def _log(tx: Tx, kind: str, signer: Human, user: Row, public: str) -> Json:

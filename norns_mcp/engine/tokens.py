@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from norns_mcp.engine import boards, events, users
-from norns_mcp.engine.actors import Human, hashed, new_secret
+from norns_mcp.engine.actors import Agent, Human, hashed, new_secret
 from norns_mcp.errors import Refusal, quoted
 from norns_mcp.store import tables
 from norns_mcp.store.database import Row, Tx
@@ -69,10 +69,10 @@ def holder(row: Row) -> str:
     return f"token:{row.id}"
 
 
-def still_holds(tx: Tx, run: Row) -> bool:
-    """Whether the token that claimed a run, if it was one, is still good."""
-    kind, _, number = run.holder.partition(":")
-    return kind != "token" or _if_valid(tx, tx.row(tables.tokens, int(number))) is not None
+def still_holds(tx: Tx, who: Row | Agent) -> bool:
+    """Whether the token behind a run or an agent, if there is one, is still good."""
+    kind, _, number = who.holder.partition(":")
+    return kind != "token" or _if_valid(tx, tx.get(tables.tokens, id=int(number))) is not None
 
 
 def _if_valid(tx: Tx, row: Row | None) -> Row | None:

@@ -10,7 +10,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from norns_mcp.errors import Refusal
 from norns_mcp.store import schema
-from norns_mcp.store.drivers import Driver, PostgreSQL, SQLite
+from norns_mcp.store.drivers import FORMAT, Driver, PostgreSQL, SQLite
 from norns_mcp.store.query import Row
 from norns_mcp.store.transaction import Tx
 
@@ -38,10 +38,8 @@ class Store:
         self._idle: list[Any] = []
         self._slots = nullcontext() if self.local else threading.Semaphore(MAX_CONNECTIONS)
         self._watching: Any = None
-        try:
+        with self.driver.refusing():
             schema.prepare(self)
-        except self.driver.dbapi.Error as error:
-            raise self.driver.refusal(error) or error from None
 
     def now(self, cursor: Any = None) -> float:
         """With PostgreSQL, the database's clock, so that replicas agree on when a lease has run out."""
@@ -60,13 +58,13 @@ class Store:
 
     def snapshot(self, command: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """A long read that sees one moment throughout. It is never run twice."""
-        self.read(lambda tx: tx.cursor.execute("SELECT 1").fetchall())
+        self.is_reachable()  # Clears out dead connections, since this gets no second try.
         return self._transact(self.driver.begin_snapshot, False, lambda tx: command(tx, *args, **kwargs), 1)
 
     def write(self, command: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Runs `command` in one transaction; again, if PostgreSQL aborts it for a race."""
         with self.driver.turn:
-            return self._transact(self.driver.begin_write, True, lambda tx: command(tx, *args, **kwargs))
+            return self._transact(None, True, lambda tx: command(tx, *args, **kwargs))
 
     def _transact(
         self, begin: str | None, writes: bool, command: Callable[[Tx], T], attempts: int = ATTEMPTS
@@ -88,10 +86,12 @@ class Store:
             cursor = self.driver.connect().cursor()
         tx = Tx(self, cursor)
         try:
-            if begin:
+            if writes:
+                schema.require_current(self.driver.begin_write(cursor))
+            elif begin:
                 cursor.execute(begin)
             result = command(tx)
-            if begin:
+            if writes or begin:
                 self._commit(cursor, writes)
         except BaseException:
             self._abandon(cursor)
@@ -122,7 +122,7 @@ class Store:
 
     def is_reachable(self) -> bool:
         try:
-            return bool(self.read(lambda tx: tx.cursor.execute("SELECT * FROM alembic_version").fetchall()))
+            return bool(self.read(lambda tx: tx.cursor.execute(FORMAT).fetchall()))
         except Refusal:
             return False
 

@@ -3,7 +3,8 @@
 import threading
 import time
 from abc import ABC, abstractmethod
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,8 @@ from norns_mcp.errors import Refusal
 
 BUSY_SECONDS = 60
 SHAPE_LOCK = 0x4E6F726E
-"""PostgreSQL writers share this advisory lock; one that changes a board or the schema takes it alone."""
+"""PostgreSQL writers share this advisory lock; one that changes a board takes it alone."""
+FORMAT = "SELECT version_num FROM alembic_version"
 
 
 class Driver(ABC):
@@ -21,9 +23,10 @@ class Driver(ABC):
     url: str
     dialect: sa.Dialect
     dbapi: Any
-    begin_write: str
     begin_read: str | None
     begin_snapshot: str
+    begin_alone: str
+    table_names: str
     stamp: str
     """A query whose answer changes whenever another connection commits."""
     turn: AbstractContextManager[Any] = nullcontext()
@@ -32,18 +35,33 @@ class Driver(ABC):
     def connect(self) -> Any: ...
 
     @abstractmethod
+    def begin_write(self, cursor: Any) -> str:
+        """Returns the database's format, which no migration can change before the transaction ends."""
+
+    @abstractmethod
     def worth_retrying(self, error: Exception) -> bool: ...
 
     @abstractmethod
     def refusal(self, error: Exception) -> Refusal | None:
         """The error as a user should see it, unless it is a bug."""
 
+    @contextmanager
+    def refusing(self) -> Iterator[None]:
+        try:
+            yield
+        except (self.dbapi.Error, sa.exc.DBAPIError) as error:
+            cause = getattr(error, "orig", error)
+            if isinstance(cause, self.dbapi.Error) and (refusal := self.refusal(cause)):
+                raise refusal from None
+            raise
+
 
 class SQLite(Driver):
     name = "sqlite"
     url = "sqlite://"
-    begin_write = "BEGIN IMMEDIATE"
     begin_read = begin_snapshot = "BEGIN"
+    begin_alone = "BEGIN IMMEDIATE"
+    table_names = "SELECT name FROM sqlite_master WHERE type = 'table'"
     stamp = "PRAGMA data_version"
 
     def __init__(self, path: Path) -> None:
@@ -77,6 +95,10 @@ class SQLite(Driver):
             connection.execute(f"PRAGMA {setting}")
         return connection
 
+    def begin_write(self, cursor: Any) -> str:
+        cursor.execute(self.begin_alone)
+        return str(cursor.execute(FORMAT).fetchall()[0][0])
+
     def set_journal(self, connection: Any) -> None:
         wanted, deadline = "wal" if self.wal_is_safe else "delete", time.monotonic() + BUSY_SECONDS
         while connection.execute("PRAGMA journal_mode").fetchone()[0] != wanted:
@@ -108,12 +130,37 @@ class SQLite(Driver):
         return None
 
 
+# A server that has vanished without closing the connection is noticed within half a minute.
+_CONNECTING = {
+    "application_name": "norns",
+    "connect_timeout": 10,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "keepalives_count": 4,
+    "tcp_user_timeout": 30_000,
+}
+# Whatever the server's defaults: locks see fresh rows, times keep every digit, and commits are durable.
+_SESSION = """
+    SET default_transaction_isolation = 'read committed';
+    SET extra_float_digits = 3;
+    SET jit = off;
+    SET idle_in_transaction_session_timeout = '30s';
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
+"""
+_UNHURRIED = "SET LOCAL idle_in_transaction_session_timeout = 0"
+
+
 class PostgreSQL(Driver):
     name = "postgresql"
     url = "postgresql+psycopg://"
-    begin_write = f"BEGIN; SELECT pg_advisory_xact_lock_shared({SHAPE_LOCK})"
     begin_read = None
-    begin_snapshot = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+    # Writers and snapshots hold the format's table, so whoever locks it has the database alone.
+    begin_snapshot = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_UNHURRIED}; LOCK alembic_version IN ACCESS SHARE MODE"
+    begin_alone = f"BEGIN; {_UNHURRIED}; SELECT pg_advisory_xact_lock({SHAPE_LOCK + 1})"
+    _begin_write = (
+        f"BEGIN; SELECT version_num, pg_advisory_xact_lock_shared({SHAPE_LOCK}) FROM alembic_version"
+    )
+    table_names = "SELECT tablename FROM pg_tables WHERE schemaname = current_schema"
     stamp = "SELECT pg_current_snapshot()::text"
 
     def __init__(self, url: str) -> None:
@@ -134,7 +181,7 @@ class PostgreSQL(Driver):
         self.dbapi = psycopg
         self.dialect = dialect(paramstyle="pyformat")  # type: ignore[no-untyped-call]
         try:
-            self._options = {"connect_timeout": 10, **psycopg.conninfo.conninfo_to_dict(self.conninfo)}
+            self._options = {**_CONNECTING, **psycopg.conninfo.conninfo_to_dict(self.conninfo)}
         except psycopg.Error:
             raise Refusal("invalid", "NORNS_DATABASE_URL is not a valid PostgreSQL URL.") from None
 
@@ -143,20 +190,33 @@ class PostgreSQL(Driver):
         return str(self._options.get("password") or "")
 
     def connect(self) -> Any:
-        return self.dbapi.connect(
-            **self._options, autocommit=True, prepare_threshold=1, client_encoding="utf8"
-        )
+        options = {**self._options, "client_encoding": "utf8"}
+        connection = self.dbapi.connect(**options, autocommit=True, prepare_threshold=1)
+        connection.prepared_max = 512
+        connection.execute(_SESSION)
+        return connection
+
+    def begin_write(self, cursor: Any) -> str:
+        cursor.execute(self._begin_write).nextset()
+        return str(cursor.fetchone()[0])
 
     def worth_retrying(self, error: Exception) -> bool:
         """Deadlocks, races for a unique value, and connections that the server has closed."""
         state = getattr(error, "sqlstate", None)
         lost = state is None and isinstance(error, self.dbapi.OperationalError)
-        return lost or state in ("40P01", "40001", "23505", "57P01", "57P02")
+        return lost or state in ("40P01", "40001", "23505", "57P01", "57P02", "57P05", "25P03")
 
     def refusal(self, error: Exception) -> Refusal | None:
-        if not isinstance(error, self.dbapi.OperationalError):
-            return None
-        if getattr(error, "sqlstate", None) == "53100":
-            return Refusal("unavailable", "PostgreSQL's disk is full. Free some space, then try again.")
-        cause = str(error).partition("\n")[0]
-        return Refusal("unavailable", f"PostgreSQL is not available ({cause}). Try again shortly.")
+        state, cause = getattr(error, "sqlstate", None), str(error).partition("\n")[0]
+        if isinstance(error, self.dbapi.DataError) or state == "54000":
+            return Refusal("invalid", f"PostgreSQL cannot take one of the values ({cause}). Change it.")
+        advice = {
+            "53100": "PostgreSQL's disk is full. Free some space, then try again.",
+            "25006": "PostgreSQL is read-only. Point NORNS_DATABASE_URL at the primary.",
+            "42501": f"PostgreSQL refuses ({cause}). Make Norns's role the owner of its database.",
+        }
+        if state in advice:
+            return Refusal("unavailable", advice[state])
+        if isinstance(error, self.dbapi.OperationalError):
+            return Refusal("unavailable", f"PostgreSQL is not available ({cause}). Try again shortly.")
+        return None

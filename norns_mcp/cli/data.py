@@ -1,0 +1,81 @@
+"""`norns backup`, `norns export` and `norns import`."""
+
+from __future__ import annotations
+
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from norns_mcp import engine
+from norns_mcp.cli.session import Session, with_session
+from norns_mcp.errors import Refusal
+
+if TYPE_CHECKING:
+    from norns_mcp.engine.actors import Human
+    from norns_mcp.store.database import Store
+
+_PATH = click.Path(path_type=Path)
+
+
+def _existing_store(session: Session) -> Store:
+    """A mistyped home would otherwise give a convincing copy of nothing."""
+    if not session.hub.url and not (session.home / "hub.db").exists():
+        raise Refusal(
+            "not_found", f"There is no data in {session.home}. Check --home and NORNS_DATABASE_URL."
+        )
+    return session.hub.store
+
+
+@click.command("backup")
+@click.argument("folder", type=_PATH, required=False)
+@with_session()
+def backup(session: Session, folder: Path | None) -> None:
+    """Save the data, hub.toml and hub.key as FOLDER, or in it if it exists. Default: backups/ in the home."""
+    from norns_mcp.store import backups
+
+    saved = backups.save(_existing_store(session), folder and folder.expanduser().absolute())
+    key = (saved / "hub.key").exists()
+    about = "It holds the encryption key: keep it private." if key else "It holds no encryption key."
+    session.emit({"path": str(saved), "key": key}, f"Saved {saved}\n{about}")
+
+
+@click.command("export")
+@click.argument("file", type=_PATH, required=False)
+@with_session()
+def export(session: Session, file: Path | None) -> None:
+    """Write all data to a new FILE, or to stdout. Secrets stay encrypted, and the key stays here."""
+    from norns_mcp.store import exports
+
+    store = _existing_store(session)
+    if file and str(file) != "-":
+        exports.save(store, file := file.expanduser().absolute())
+        return session.emit({"path": str(file)}, f"Exported to {file}")
+    if not file and session.out.isatty():
+        raise Refusal("invalid", "Say where to: `norns export FILE`.")
+    try:
+        with closing(exports.lines(store)) as lines:
+            session.out.buffer.writelines(lines)
+        session.out.flush()
+    except OSError as error:
+        raise Refusal("unavailable", f"The export is incomplete: {error.strerror}.") from None
+
+
+@click.command("import")
+@click.argument("source", type=_PATH)
+@with_session(human=True)
+def restore(session: Session, source: Path) -> None:
+    """Fill an empty home from an export, a backup or another SQLite home. Its users replace this home's."""
+    from norns_mcp.hub import data
+
+    def unlock(store: Store) -> Human:
+        name = store.read(engine.users.find, session.user).name
+        return engine.users.unlock(store, name, session.password(f"Norns password for {name}"))
+
+    found = data.restore(session.hub, source.expanduser(), unlock)
+    counted = f"Imported {found['cards']:,} card(s) on {found['boards']} board(s)."
+    session.emit(found, f"{counted} Users: {', '.join(found['users'])}.")
+    if locked := found["locked_connectors"]:
+        advice = f"Copy the old home's hub.key to {session.home}, or put it in NORNS_ENCRYPTION_KEY."
+        click.echo(f"The secrets of {', '.join(locked)} need the key that encrypted them. {advice}", err=True)

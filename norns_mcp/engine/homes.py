@@ -1,0 +1,36 @@
+"""What a home holds as a whole, for an import."""
+
+from norns_mcp.engine import boards, users
+from norns_mcp.engine.actors import Human
+from norns_mcp.errors import Refusal
+from norns_mcp.store import tables
+from norns_mcp.store.database import Row, Tx
+from norns_mcp.values import Json
+
+
+def require_unused(tx: Tx) -> Row | None:
+    """Refuses a home with more than the untouched starter board and a first human, whose key it returns."""
+    rows, people = boards.visible(tx), tx.find(tables.users)
+    held = {
+        "cards": any(row.last_number for row in rows),
+        "boards": any(row.source != boards.STARTER for row in rows),
+        "connectors": tx.find(tables.connectors),
+        "tokens": tx.find(tables.tokens),
+        "users": people[1:],
+    }
+    if kinds := [kind for kind, some in held.items() if some]:
+        advice = "Import into a new home, or first run `norns init --force`, which saves a backup."
+        raise Refusal("conflict", f"This home is not empty: it has {', '.join(kinds)}. {advice}")
+    return users.current_key(tx, people[0]) if people else None
+
+
+def keep_human(tx: Tx, human: Human | None, key: Row | None) -> None:
+    """Data without a human must not leave the home for anybody to claim."""
+    if human and key and not users.everyone(tx):
+        users.create_first(tx, human.name, users.NewKey(human.seed, key.salt, key.wrapped))
+
+
+def inventory(tx: Tx) -> Json:
+    rows = boards.visible(tx)
+    people = [user.name for user in users.everyone(tx)]
+    return {"boards": len(rows), "cards": sum(row.last_number for row in rows), "users": people}

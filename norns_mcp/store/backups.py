@@ -1,0 +1,123 @@
+"""A backup is a home of its own: a folder with the data in SQLite, the settings and the encryption key."""
+
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import sqlalchemy as sa
+
+from norns_mcp.errors import Refusal
+from norns_mcp.files import write_private
+from norns_mcp.store import contents, schema
+from norns_mcp.store.database import Store, Tx
+from norns_mcp.store.drivers import FORMAT, SQLite
+
+
+@contextmanager
+def scratch(parent: Path) -> Iterator[Path]:
+    """A private folder for a file that is to appear whole or not at all. A failing disk is a refusal."""
+    try:
+        parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix="unfinished-", dir=parent) as folder:
+            yield Path(folder)
+    except OSError as error:
+        advice = "Check its free space and permissions, then try again."
+        raise Refusal("unavailable", f"Cannot write in {parent}: {error.strerror}. {advice}") from None
+
+
+def publish(draft: Path, target: Path) -> None:
+    draft.replace(target)
+    if os.name == "posix":
+        folder = os.open(target.parent, os.O_RDONLY)
+        os.fsync(folder)
+        os.close(folder)
+
+
+def copy_file(source: Path, target: Path) -> None:
+    """One moment of an SQLite file, also while it is being written."""
+    reader, writer = SQLite(source), SQLite(target)
+    with reader.refusing(), closing(reader.connect()) as old:
+        if schema.version(reader, old) is None:
+            raise Refusal("invalid", f"{source} holds no data of Norns's. Name an export or a backup.")
+        with writer.refusing(), closing(writer.connect()) as new:
+            old.backup(new)
+
+
+def save(store: Store, target: Path | None = None) -> Path:
+    """As the new folder `target`; if that folder exists, in it under the date and time."""
+    if target is None or target.is_dir():
+        target = _unused_name(target or store.home / "backups", "")
+    with schema.frozen(store.driver) as connection:
+        return _save(store, connection, target)
+
+
+def _save(store: Store, connection: sa.Connection, target: Path) -> Path:
+    if target.exists():
+        raise Refusal("conflict", f"{target} is a file. Name a folder.")
+    with scratch(target.parent) as folder:
+        (draft := folder / "backup").mkdir(mode=0o700)
+        earlier_keys = _lines(store.home / "hub.key")
+        _copy_data(store, connection, draft / "hub.db")
+        # Both readings, in case the key was rotated meanwhile.
+        if keys := dict.fromkeys([*_lines(store.home / "hub.key"), *earlier_keys]):
+            write_private(draft / "hub.key", "\n".join(keys))
+        if (store.home / "hub.toml").exists():
+            shutil.copy(store.home / "hub.toml", draft)
+        publish(draft, target)
+    return target
+
+
+def _lines(path: Path) -> list[str]:
+    return path.read_text("utf-8-sig", "replace").split() if path.exists() else []
+
+
+def _copy_data(store: Store, connection: sa.Connection, path: Path) -> None:
+    path.touch(0o600)
+    if isinstance(store.driver, SQLite):
+        return copy_file(store.driver.path, path)
+    with schema.locked(SQLite(path)) as copy:
+        schema.create(copy, connection.exec_driver_sql(FORMAT).scalar_one())
+        contents.load(copy, contents.read(connection))
+
+
+def _unused_name(parent: Path, reason: str) -> Path:
+    name = time.strftime("%Y-%m-%d-%H%M%S", time.gmtime()) + (reason and f"-{reason}")
+    paths = (parent / (f"{name}-{number}" if number > 1 else name) for number in count(1))
+    return next(path for path in paths if not path.exists())
+
+
+@contextmanager
+def taken_before(store: Store, connection: sa.Connection, change: str) -> Iterator[Path]:
+    """A backup under the lock of a change. If the change fails it is removed, lest retries fill the disk."""
+    saved = _save(store, connection, _unused_name(store.home / "backups", f"before-{change}"))
+    try:
+        yield saved
+    except Exception:
+        shutil.rmtree(saved)
+        raise
+
+
+def _tx(store: Store, connection: sa.Connection) -> Tx:
+    return Tx(store, schema.bare(connection).cursor())
+
+
+def start_afresh(store: Store, fill: Callable[[Tx], None]) -> Path:
+    """No write falls between the backup and the erasing, and nobody sees the database before `fill`."""
+    with schema.locked(store.driver) as connection, taken_before(store, connection, "init") as saved:
+        contents.erase(connection)
+        fill(_tx(store, connection))
+    return saved
+
+
+def restore(store: Store, source: Store, before: Callable[[Tx], None], after: Callable[[Tx], None]) -> None:
+    """Replaces all data in one transaction, which `before` may refuse."""
+    with schema.frozen(source.driver) as old, schema.locked(store.driver) as new:
+        before(_tx(store, new))
+        contents.erase(new)
+        contents.load(new, contents.read(old))
+        after(_tx(store, new))
