@@ -6,9 +6,9 @@ import click
 
 from norns_mcp import engine
 from norns_mcp.cli.lazy import LazyGroup
-from norns_mcp.cli.session import Session, printable, with_session
+from norns_mcp.cli.session import Session, with_session
 from norns_mcp.errors import Refusal
-from norns_mcp.values import Json
+from norns_mcp.values import Json, printable
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 

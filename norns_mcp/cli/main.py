@@ -1,6 +1,7 @@
 """The `norns` command."""
 
 import gc
+import io
 import os
 import sys
 
@@ -81,6 +82,9 @@ def _fail(message: str, status: int) -> int:
 def main() -> None:
     # Imports make many objects and no garbage, so collect seldom until `Session.serving`.
     gc.set_threshold(500_000)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     status = run()
     try:
         sys.stdout.flush()

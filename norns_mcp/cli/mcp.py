@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import click
 
+from norns_mcp.cli import logs
 from norns_mcp.cli.session import Session, with_session
 from norns_mcp.engine.actors import Agent
 from norns_mcp.errors import Refusal, near_miss, quoted
@@ -22,6 +23,7 @@ from norns_mcp.server import guard
 @click.option("--http", is_flag=True, help="Serve /mcp over HTTP, with bearer tokens, instead of stdio.")
 @click.option("--host", default="127.0.0.1", help="With --http: the address to listen on.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8765, help="With --http: the port.")
+@logs.option
 @with_session()
 def mcp(
     session: Session,
@@ -32,6 +34,7 @@ def mcp(
     http: bool,
     host: str,
     port: int,
+    log_format: str,
 ) -> None:
     """Serve MCP to an agent. With NORNS_LEASE set, it serves only that lease's stage."""
     if not http and (relay := os.environ.get("NORNS_MCP_URL")) and (lease := os.environ.get("NORNS_LEASE")):
@@ -54,6 +57,7 @@ def mcp(
         from norns_mcp.server import http as server
         from norns_mcp.server import listening
 
+        logs.configure(log_format)
         hub.ready()
         app = server.create(hub, _agent(session, name, board, plugins))
         listener, url = listening.bind(hub, host, port)

@@ -6,8 +6,8 @@ from textwrap import indent
 import click
 import orjson
 
-from norns_mcp.cli.session import Session, printable
-from norns_mcp.values import Json
+from norns_mcp.cli.session import Session
+from norns_mcp.values import Json, printable
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from norns_mcp.engine import actors as actors
+    from norns_mcp.engine import audit as audit
     from norns_mcp.engine import boards as boards
     from norns_mcp.engine import briefs as briefs
     from norns_mcp.engine import calls as calls

@@ -12,7 +12,7 @@ from norns_mcp.store import queries, tables
 from norns_mcp.store.database import Row, Tx
 from norns_mcp.values import Json, check_text, digest, dumps
 
-_STATUS = {"approve": "approved", "reject": "rejected", "answer": "answered"}
+STATUS = {"approve": "approved", "reject": "rejected", "answer": "answered"}
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def _sign(tx: Tx, human: Human, stream: str, request: Row, decision: Decision, *
         **facts,
     )
     stored = {**signed, "by": human.name}
-    tx.update(tables.requests, request, status=_STATUS[decision.verdict], closed_at=tx.now, decision=stored)
+    tx.update(tables.requests, request, status=STATUS[decision.verdict], closed_at=tx.now, decision=stored)
 
 
 def lock(tx: Tx, typed: str, actor: str) -> tuple[Flow | None, Row]:
@@ -84,7 +84,7 @@ def lock(tx: Tx, typed: str, actor: str) -> tuple[Flow | None, Row]:
 def decide(tx: Tx, human: Human, typed: str, decision: Decision) -> Json:
     flow, request = lock(tx, typed, human.name)
     _check(request, decision)
-    result = {"request": requests.label(request), "kind": request.kind, "status": _STATUS[decision.verdict]}
+    result = {"request": requests.label(request), "kind": request.kind, "status": STATUS[decision.verdict]}
     if flow is None:
         return result | _decide_for_hub(tx, human, request, decision)
     human.require("approver", flow.row.name)
@@ -195,7 +195,7 @@ def reply(tx: Tx, typed: str, text: str, sender: str) -> Json:
     if flow is None or not takes_reply(request):
         raise Refusal("not_allowed", f"{requests.label(request)} needs a human who is logged in.")
     _check(request, Decision("answer", text))
-    facts = tx.store.redact({"request": requests.label(request), "verdict": "answer", "comment": text})
+    facts = events.redacted(tx, {"request": requests.label(request), "verdict": "answer", "comment": text})
     flow.log("replied", **facts)
     tx.update(tables.requests, request, status="answered", closed_at=tx.now, decision={**facts, "by": sender})
     flow.admit(flow.visit(request.visit_id))

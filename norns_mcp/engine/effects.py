@@ -15,8 +15,11 @@ MAX_WRITES = 200
 CHOICES = ("happened", "resend", "drop")
 
 
-def journal(tx: Tx, at: Place, tool: str, connector: str | None, args: Json) -> Row:
-    """The write's entry: a new one, or the one that this visit already has for the same arguments."""
+def journal(tx: Tx, at: Place, tool: str, connector: str | None, args: Json, asked: str) -> Row:
+    """The write's entry: a new one, or the one that this visit already has for the same arguments.
+
+    `asked` is a digest of the call as the agent made it, before its arguments were resolved.
+    """
     flow, visit, run = leases.lock(tx, at)
     if tx.store.redact(args) != args:
         raise Refusal(
@@ -40,6 +43,7 @@ def journal(tx: Tx, at: Place, tool: str, connector: str | None, args: Json) -> 
         connector=connector,
         key=secrets.token_hex(12),
         digest=fingerprint,
+        asked=asked,
         status="held" if confirm else "approved",
         args=args,
     )

@@ -47,8 +47,39 @@ def _append(tx: Tx, stream: str, kind: str, actor: str, data: Json) -> None:
     tx.store.on_event(tx, event)
 
 
+_FREE_TEXT = frozenset(
+    (
+        "comment",
+        "lines",
+        "data",
+        "said",
+        "why",
+        "ref",
+        "url",
+        "checks",
+        "message",
+        "question",
+        "reason",
+        "summary",
+        "observed",
+        "args",
+        "brief",
+        "diff",
+        "draft",
+        "title",
+        "body",
+        "note",
+    )
+)
+
+
+def redacted(tx: Tx, facts: Json) -> Json:
+    """Names and Norns's own words stay: a password such as "admin" must not garble the record of a role."""
+    return {key: tx.store.redact(value) if key in _FREE_TEXT else value for key, value in facts.items()}
+
+
 def log(tx: Tx, stream: str, kind: str, actor: str, /, **data: Any) -> None:
-    _append(tx, stream, kind, actor, tx.store.redact(data))
+    _append(tx, stream, kind, actor, redacted(tx, data))
 
 
 def signed_bytes(before: str, stream: str, kind: str, actor: str, at: float, data: Json) -> bytes:
@@ -59,7 +90,10 @@ def signed_bytes(before: str, stream: str, kind: str, actor: str, at: float, dat
 
 def log_signed(tx: Tx, stream: str, kind: str, human: Human, /, **data: Any) -> Json:
     """Logs a human's act. Returns the event's data, with `key` and `signature`."""
-    signed: Json = {**tx.store.redact(data), "key": human.key}
+    from norns_mcp.engine.users import require_current
+
+    require_current(tx, human)
+    signed: Json = {**redacted(tx, data), "key": human.key}
     message = signed_bytes(_head(tx, stream)[1], stream, kind, human.name, float(tx.now), signed)
     signed["signature"] = b64encode(human.sign(message)).decode()
     _append(tx, stream, kind, human.name, signed)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from norns_mcp.engine import jobs, leases, requests
+from norns_mcp.engine import events, jobs, leases, requests
 from norns_mcp.engine.actors import NORNS
 from norns_mcp.engine.flow import Flow
 from norns_mcp.engine.leases import Place
@@ -39,7 +39,7 @@ def content(handoff: Row) -> Json:
 def record(
     flow: Flow, visit: Row, authored: Json, observed: Json, author: str, run: Row | None = None
 ) -> Row:
-    values = flow.tx.store.redact({"stage": visit.stage, **authored, "observed": observed})
+    values = events.redacted(flow.tx, {"stage": visit.stage, **authored, "observed": observed})
     handoff = flow.tx.insert(
         tables.handoffs,
         visit_id=visit.id,

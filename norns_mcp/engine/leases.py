@@ -59,7 +59,9 @@ def of_visit(tx: Tx, visit_id: int) -> Place:
 
 
 def of_run(tx: Tx, run_id: int) -> Place:
-    return place(tx, *tx.one(queries.place_by_run, value=run_id))
+    if (found := tx.one(queries.place_by_run, value=run_id)) is None:
+        raise Refusal("lease_lost", "That lease is gone. Call stage_claim.")
+    return place(tx, *found)
 
 
 def find(tx: Tx, agent: Agent, lease: str) -> Place:
@@ -88,7 +90,7 @@ class Repeated(Exception):
 
 def require_live(run: Row, repeatable: str | None = None) -> None:
     if run.ended_at is not None:
-        raise Repeated(run.result) if run.outcome == repeatable else lost(run)
+        raise Repeated(run.result) if repeatable and run.outcome == repeatable else lost(run)
 
 
 def lock(tx: Tx, at: Place, repeatable: str | None = None) -> tuple[Flow, Row, Row]:

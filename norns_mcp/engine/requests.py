@@ -23,7 +23,7 @@ def find(tx: Tx, typed: str) -> Row:
 
 
 def _open(tx: Tx, stream: str, kind: str, actor: str, shown: Json, **about: object) -> Row:
-    shown = tx.store.redact(shown)
+    shown = events.redacted(tx, shown)
     request = tx.insert(tables.requests, kind=kind, shown=shown, opened_by=actor, opened_at=tx.now, **about)
     place = {"visit": request.visit_id, "stage": request.stage} if request.visit_id else {}
     events.log(tx, stream, "requested", actor, request=label(request), of=kind, shown=digest(shown), **place)

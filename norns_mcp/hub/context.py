@@ -12,8 +12,9 @@ from norns_mcp import engine
 
 if TYPE_CHECKING:
     from norns_mcp.hub.connectors import Connector
-    from norns_mcp.hub.contracts import Card, Handoff
+    from norns_mcp.hub.contracts import Card, Event, Handoff
     from norns_mcp.hub.hub import Hub
+    from norns_mcp.hub.notices import Notice
     from norns_mcp.hub.settings import Settings
 
 
@@ -65,6 +66,15 @@ class Context:
     def archive(self, content: bytes) -> str:
         """Keeps a file in the database, for `evidence`. Returns its SHA-256."""
         return self._hub.write(engine.memory.archive, content)
+
+    def notice(self, event: Event) -> Notice | None:
+        """What to tell people of a `requested` or `card_ended` event; None once the request is closed.
+
+        It may hold a link that answers a question, so never pass it on to an agent.
+        """
+        from norns_mcp.hub.notices import notice
+
+        return notice(self._hub, event)
 
     def find_card(self, card: str) -> Card | None:
         from norns_mcp.hub.views import find_card

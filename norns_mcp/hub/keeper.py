@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from norns_mcp import engine
@@ -38,16 +37,17 @@ class Keeper:
 
     def tick(self) -> None:
         for run_id, (last_call, next_look) in list(self._kept.items()):
-            if (now := self._hub.store.now()) < next_look:
-                continue
-            place = self._hub.read(engine.leases.of_run, run_id)
-            if place.lease.ended_at is not None:
-                self.forget(place)
-                continue
-            self._kept[run_id] = (
-                self._kept.get(run_id, (last_call,))[0],
-                now + place.stage.lease_seconds / 4,
-            )
-            if now - last_call < place.stage.idle_seconds and engine.leases.needs_renewal(place, now):
-                with suppress(Refusal):
-                    self._hub.write(engine.leases.renew, place)
+            if (now := self._hub.store.now()) >= next_look:
+                try:
+                    self._keep(run_id, last_call, now)
+                except Refusal as refusal:
+                    if refusal.code != "lease_lost":
+                        raise
+                    self._kept.pop(run_id, None)
+
+    def _keep(self, run_id: int, last_call: float, now: float) -> None:
+        place = self._hub.read(engine.leases.of_run, run_id)
+        engine.leases.require_live(place.lease)
+        self._kept[run_id] = (self._kept.get(run_id, (last_call,))[0], now + place.stage.lease_seconds / 4)
+        if now - last_call < place.stage.idle_seconds and engine.leases.needs_renewal(place, now):
+            self._hub.write(engine.leases.renew, place)

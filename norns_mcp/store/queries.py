@@ -34,7 +34,7 @@ def _indexed(table: str, condition: str) -> Any:
     return sa.text(f"{table}.{condition}")
 
 
-def _listed(dialect: str, name: str, kind: Any) -> Any:
+def listed(dialect: str, name: str, kind: Any) -> Any:
     """The values of a JSON list parameter, so that one statement serves any number of them."""
     each = sa.func.json_each(param(name)) if dialect == "sqlite" else _json_elements(name)
     return sa.select(sa.cast(sa.column("value"), kind)).select_from(each)
@@ -163,7 +163,7 @@ def inbox(board: bool) -> Query:
 @cache
 def due_job(card: bool, lock: bool) -> Query:
     def build(dialect: str) -> Any:
-        where = [jobs.c.due <= param("now"), jobs.c.kind.not_in(_listed(dialect, "skip", sa.Text))]
+        where = [jobs.c.due <= param("now"), jobs.c.kind.not_in(listed(dialect, "skip", sa.Text))]
         if card:
             where.append(jobs.c.card_id == param("card"))
         statement = sa.select(jobs).where(*where).order_by(jobs.c.due).limit(_ONE)

@@ -264,6 +264,7 @@ effects = _table(
     _optional("connector"),
     _needed("key"),
     _needed("digest"),
+    _needed("asked"),
     _needed("status"),
     _optional("sent_at", Double),
     _needed("args", json=True),
@@ -288,7 +289,8 @@ events = _table(
 
 calls = _table(
     "calls",
-    _link("run_id", "runs", optional=True),
+    # No foreign key: a batch may arrive after its runs are gone, as when the home has been started afresh.
+    _optional("run_id", ID),
     _needed("agent"),
     _needed("tool"),
     _needed("args"),

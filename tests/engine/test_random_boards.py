@@ -183,8 +183,8 @@ class Run(RuleBasedStateMachine):
                 elif event["kind"] == "moved":
                     decided |= {visit: [data["to"]] for visit in data["visits"]}
                 elif event["kind"] == "left" and self.gates[data["revision"]][data["stage"]] == "human":
-                    if any(target == "done" or target > data["stage"] for target in data["to"]):
-                        assert decided.get(data["visit"]) == data["to"]
+                    forward = any(target == "done" or target > data["stage"] for target in data["to"])
+                    assert not forward or decided.get(data["visit"]) == data["to"]
 
     @invariant()
     def every_open_card_has_a_move(self):

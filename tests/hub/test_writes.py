@@ -146,3 +146,23 @@ def test_a_write_that_never_arrived_can_be_asked_for_again(norns, remote):
     first = lease.call("far_post", text="hi")["request"]
     assert norns.approve(first)["writes"][0]["retry_after"] == 30
     assert lease.call("far_post", text="hi")["request"] != first
+
+
+def test_a_repeat_that_no_longer_resolves_still_returns_the_first_result(norns):
+    state = ["open"]
+
+    def resolve(call, args):
+        if state != ["open"]:
+            raise Refusal("invalid", "It is closed already.")
+        return args
+
+    @tool(effect="remote", resolve=resolve)
+    def close(call):
+        state[:] = ["closed"]
+        return {"closed": True}
+
+    norns.install("far", plugin(close))
+    norns.board(tools=["far"], confirm_writes=False)
+    norns.card()
+    lease = norns.claim()
+    assert lease.call("far_close") == lease.call("far_close") == {"closed": True}

@@ -1,0 +1,180 @@
+"""Other boards with an MCP server. Each is installed from its registry, and run with no network."""
+
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+import uuid
+from contextlib import closing
+from functools import cache
+
+from cryptography.fernet import Fernet
+
+from tests.support.programs import installed
+from tests.support.wire import Wire
+
+UV = [sys.executable, "-m", "uv"]
+
+
+@cache
+def _offline():
+    unshare = ["unshare", "--net", "--map-root-user"]
+    works = (
+        shutil.which("unshare") and subprocess.run([*unshare, "true"], capture_output=True).returncode == 0
+    )
+    return unshare if works else sys.exit("Peers run only without a network, which takes `unshare --net`.")
+
+
+def _python_package(requirement, python):
+    commands = (
+        [*UV, "venv", "-p", python, "env"],
+        [*UV, "pip", "install", "--compile-bytecode", "-p", "env", requirement],
+    )
+    return installed(requirement.replace("==", "-"), *commands) / "env" / "bin"
+
+
+class Peer:
+    """`operations` gives, for each one that the peer has, a function that returns a tool and its arguments."""
+
+    def __init__(self, folder, size, corpus):
+        folder.mkdir()
+        self.folder, self.size, self.corpus = folder, size, corpus
+        self.env = {"PATH": os.environ["PATH"], "HOME": str(folder)}
+        self.argv = self.prepare()
+
+    def run(self, *argv):
+        subprocess.run([*_offline(), *argv], cwd=self.folder, env=self.env, check=True, capture_output=True)
+
+    def start(self):
+        return Wire([*_offline(), *self.argv], self.env, self.folder, subprocess.DEVNULL)
+
+
+class Kanbanger(Peer):
+    name = "kanbanger 3.0.0"
+
+    def prepare(self):
+        programs = _python_package("kanbanger==3.0.0", sys.executable)
+        self.run(programs / "kanbanger", "init")
+        self.titles = [self.corpus.title() for _ in range(self.size)]
+        board = self.folder / "_kanban.md"
+        cards = "".join(f"*   [ ] {title} - {self.corpus.body()}\n" for title in self.titles)
+        board.write_text(board.read_text().replace("## TODO\n", f"## TODO\n{cards}"))
+        self.corpus.random.shuffle(self.titles)
+        self.env["KANBANGER_WORKSPACE"] = str(self.folder)
+        return [programs / "kanbanger-mcp"]
+
+    def operations(self):
+        text = self.corpus
+        return {
+            "create": lambda: (
+                "add_task",
+                {"title": text.title(), "column": "TODO", "description": text.body()},
+            ),
+            "list": lambda: ("list_tasks", {}),
+            "update": lambda: (
+                "move_task",
+                {"title": self.titles.pop(), "from_column": "TODO", "to_column": "DOING"},
+            ),
+        }
+
+
+class Backlog(Peer):
+    name = "Backlog.md 1.52.0"
+
+    def prepare(self):
+        package = installed(
+            "backlog.md-1.52.0", ["npm", "install", "--prefix", ".", "--ignore-scripts", "backlog.md@1.52.0"]
+        )
+        program = next(package.glob("node_modules/backlog.md-*/backlog"))
+        self.run("git", "init", "-q")
+        quiet = ["--integration-mode", "none", "--check-branches", "false", "--include-remote", "false"]
+        self.run(program, "init", "x", "--defaults", *quiet)
+        self.run(program, "task", "create", "TITLE", "-d", "BODY")
+        first = next((self.folder / "backlog" / "tasks").iterdir())
+        for number in range(2, self.size + 1):
+            text = first.read_text().replace("TASK-1", f"TASK-{number}").replace("TITLE", self.corpus.title())
+            first.with_name(f"task-{number} - card.md").write_text(text.replace("BODY", self.corpus.body()))
+        return [program, "mcp", "start"]
+
+    def operations(self):
+        text = self.corpus
+
+        def some():
+            return f"TASK-{text.random.randint(1, self.size)}"
+
+        return {
+            "create": lambda: ("task_create", {"title": text.title(), "description": text.body()}),
+            "get": lambda: ("task_view", {"id": some()}),
+            "list": lambda: ("task_list", {"limit": 20}),
+            "search": lambda: ("task_search", {"query": text.query(), "limit": 20}),
+            "update": lambda: ("task_edit", {"id": some(), "description": text.body()}),
+        }
+
+
+_CREATE_BOARD = """
+from fastapi.testclient import TestClient
+from backend.app.main import create_app
+with TestClient(create_app(), base_url="http://127.0.0.1") as client:
+    client.post("/api/auth/login", json={"username": "bench", "password": "for the benchmark"}).raise_for_status()
+    client.post("/api/boards", json={"name": "bench"}).raise_for_status()
+"""
+
+
+class NornsIde(Peer):
+    name = "norns-ide 0.0.4"
+
+    def prepare(self):
+        programs = _python_package("norns-ide==0.0.4", os.environ.get("PEER_PYTHON", ">=3.12"))
+        database = self.folder / "norns.db"
+        self.env |= {
+            "SECRET_KEY": uuid.uuid4().hex * 2,
+            "ENCRYPTION_KEY": Fernet.generate_key().decode(),
+            "DATABASE_URL": f"sqlite+aiosqlite:///{database}",
+            "QUEUE_BACKEND": "inline",
+            "ADMIN_USERNAME": "bench",
+            "ADMIN_PASSWORD": "for the benchmark",
+        }
+        self.run(programs / "python", "-c", _CREATE_BOARD)
+        self.argv = [programs / "norns", "mcp", "--plugins", "norns"]
+        with closing(sqlite3.connect(database)) as stored, stored:
+            self.board = stored.execute("SELECT id FROM boards").fetchall()[-1][0]
+            with self.start() as wire:
+                wire.request(
+                    "tools/call", name="norns_create_card", arguments={"board_id": self.board, "title": "t"}
+                )
+            cursor = stored.execute("SELECT * FROM cards")
+            first = dict(zip([each[0] for each in cursor.description], cursor.fetchall()[0], strict=True))
+            self.ids = [str(uuid.uuid4()) for _ in range(self.size - 1)]
+            rows = [
+                {**first, "id": each, "title": self.corpus.title(), "body": self.corpus.body()}
+                for each in self.ids
+            ]
+            stored.executemany(f"INSERT INTO cards VALUES ({', '.join(f':{key}' for key in first)})", rows)
+        return self.argv
+
+    def operations(self):
+        text, board = self.corpus, {"board_id": self.board}
+        return {
+            "create": lambda: ("norns_create_card", {**board, "title": text.title(), "body": text.body()}),
+            # It has no get; an empty update returns the card.
+            "get": lambda: ("norns_update_card", {"card_id": text.random.choice(self.ids)}),
+            "list": lambda: ("norns_list_cards", board),
+            "update": lambda: (
+                "norns_update_card",
+                {"card_id": text.random.choice(self.ids), "body": text.body()},
+            ),
+        }
+
+
+PEERS = (NornsIde, Kanbanger, Backlog)
+
+BARE = [
+    sys.executable,
+    "-c",
+    "from mcp.server import MCPServer\n"
+    "server = MCPServer('bare')\n"
+    "@server.tool()\n"
+    "async def echo(text: str) -> str: return text\n"
+    "server.run()",
+]
