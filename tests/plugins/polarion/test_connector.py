@@ -10,7 +10,7 @@ import pytest
 
 from norns_mcp.hub import connecting, imports
 from norns_polarion.project import Project
-from tests.plugins.upstream.support import eventually, living, posix_only, refusal
+from tests.plugins.upstream.support import eventually, living, needs_ps, refusal
 from tests.standins.http import LOGIN_PAGE
 from tests.standins.http_tls import self_signed
 from tests.standins.polarion import PASSWORD, TOKEN, Polarion
@@ -87,7 +87,7 @@ def test_credentials_go_only_to_the_configured_server_whatever_else_says(norns, 
         assert other.requests == []
 
 
-@posix_only
+@needs_ps
 def test_the_child_holds_no_secret_in_sight_restarts_and_ends_with_the_hub(
     norns, server, monkeypatch, tmp_path
 ):

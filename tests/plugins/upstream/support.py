@@ -1,6 +1,7 @@
 """The tiny upstream as seen from a test, and ways to watch its processes."""
 
 import json
+import shutil
 import subprocess
 import sys
 import time
@@ -11,7 +12,7 @@ import pytest
 from norns_mcp.api import Refusal
 from tests.plugins.upstream import tiny
 
-posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX process groups")
+needs_ps = pytest.mark.skipif(sys.platform == "win32" or not shutil.which("ps"), reason="needs `ps`")
 
 
 class Folder:

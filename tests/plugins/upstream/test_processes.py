@@ -8,10 +8,10 @@ import pytest
 
 from norns_mcp.hub import connecting
 from norns_upstream import stdio
-from tests.plugins.upstream.support import eventually, living, posix_only, refusal, said
+from tests.plugins.upstream.support import eventually, living, needs_ps, refusal, said
 from tests.support.wire import Wire
 
-pytestmark = posix_only
+pytestmark = needs_ps
 
 SECRET = "upstream-secret-93fa1"
 
