@@ -155,7 +155,10 @@ class PostgreSQL(Driver):
     url = "postgresql+psycopg://"
     begin_read = None
     # Writers and snapshots hold the format's table, so whoever locks it has the database alone.
-    begin_snapshot = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_UNHURRIED}; LOCK alembic_version IN ACCESS SHARE MODE"
+    begin_snapshot = (
+        f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_UNHURRIED}; "
+        "LOCK alembic_version IN ACCESS SHARE MODE"
+    )
     begin_alone = f"BEGIN; {_UNHURRIED}; SELECT pg_advisory_xact_lock({SHAPE_LOCK + 1})"
     _begin_write = (
         f"BEGIN; SELECT version_num, pg_advisory_xact_lock_shared({SHAPE_LOCK}) FROM alembic_version"
