@@ -31,7 +31,7 @@ _INHERITED = (
 
 # Leads the child's process group and reads a pipe that only this process holds, so that even kill -9 ends
 # the child and whatever it started.
-_WATCHDOG = ("/bin/sh", "-c", "trap '' TERM HUP; read _; kill -s TERM 0; sleep 1; kill -s KILL 0")
+WATCHDOG = ("/bin/sh", "-c", "trap '' TERM HUP; read _; kill -s TERM 0; sleep 1; kill -s KILL 0")
 
 
 class NoAnswer(Exception):
@@ -76,7 +76,7 @@ class Child:
             argv = [which(argv[0], path=env.get("PATH")) or argv[0], *argv[1:]]
         else:
             self._watchdog = Popen(
-                _WATCHDOG,
+                WATCHDOG,
                 stdin=PIPE,
                 stdout=DEVNULL,
                 stderr=DEVNULL,
