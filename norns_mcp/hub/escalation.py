@@ -1,0 +1,164 @@
+"""Why a card stopped and what a human can do about it, from the card's history alone."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from norns_mcp import engine
+from norns_mcp.errors import Refusal
+from norns_mcp.machine import findings
+from norns_mcp.values import Json
+
+if TYPE_CHECKING:
+    from norns_mcp.engine.actors import Agent
+    from norns_mcp.hub.hub import Hub
+
+EXCERPT = 2000
+
+_LOOP = "Decide whether another round is worth it. If it is, approve with a comment that breaks the loop."
+_WANTED = {
+    "max_visits": _LOOP,
+    "max_rounds": _LOOP,
+    "failures": "Fix what makes the agent fail (`norns doctor` checks the profiles), then approve.",
+    "budget": "Decide whether the card may spend its budget once more. If it may, approve.",
+    "checks": "Make the check runnable, on this host or in the board's `checks`, then approve.",
+    "plugin": "Fix the cause below (`norns doctor` checks the plugins), then approve.",
+    "dependency": "Decide whether the card still makes sense without its dependency. If it does, approve.",
+}
+
+
+def report(hub: Hub, viewer: Agent, request: str) -> Json:
+    """`request` is an escalation, or a card, which stands for its latest one."""
+    asked = hub.read(engine.history.request, viewer, _request(hub, viewer, request))
+    if asked["kind"] != "escalation" or not asked["card"]:
+        raise Refusal("invalid", f"{asked['id']} is no card's escalation. See `norns inbox {asked['id']}`.")
+    card = hub.read(engine.history.card, viewer, asked["card"]["id"])
+    visits = [each for each in card["visits"] if each["id"] <= asked["visit"]]
+    runs = [run for visit in visits for run in visit["runs"]]
+    usages = [run["usage"] for run in runs if run["usage"]]
+    checked = next((each for each in reversed(visits) if each["checks"]), None)
+    cause = asked["shown"].get("cause")
+    return {
+        "request": asked["id"],
+        "status": asked["status"],
+        "card": card["id"],
+        "title": card["title"],
+        "board": card["board"],
+        "stage": asked["stage"],
+        "wanted": _WANTED.get(cause, "Remove the cause below, then approve.")
+        if asked["status"] == "open"
+        else f"Nothing: {asked['id']} is {asked['status']}.",
+        "cause": cause,
+        "reason": asked["shown"]["reason"],
+        "rounds": [_round(each) for each in visits],
+        "findings": _open_findings(visits),
+        "checks": [{**each, "stage": checked["stage"]} for each in checked["checks"]] if checked else [],
+        "workspace": next((run["workspace"] for run in reversed(runs) if run["workspace"]), None),
+        "spent": {
+            "tokens": sum(each.get("input_tokens", 0) + each.get("output_tokens", 0) for each in usages),
+            "usd": sum(each.get("usd", 0) for each in usages),
+        },
+        "ways_forward": _ways(hub, asked, visits) if asked["status"] == "open" else [],
+    }
+
+
+def _request(hub: Hub, viewer: Agent, typed: str) -> str:
+    if re.fullmatch(r"(R-?)?[0-9]+", typed.strip().upper()):
+        return typed
+    card = hub.read(engine.history.card, viewer, typed)
+    found = [each for visit in card["visits"] for each in visit["requests"] if each["kind"] == "escalation"]
+    if not found:
+        raise Refusal("not_found", f"{card['id']} has never escalated. See `norns card log {card['id']}`.")
+    return str(max(found, key=lambda each: (each["status"] == "open", each["opened_at"]))["id"])
+
+
+def _round(visit: Json) -> Json:
+    handoff, feedback = visit["handoff"] or {}, visit["feedback"] or {}
+    return {
+        "stage": visit["stage"],
+        "outcome": visit["outcome"] or visit["status"],
+        "went": visit["went"] or [],
+        "summary": handoff.get("summary"),
+        "comment": feedback.get("comment"),
+        "by": feedback.get("by", "Norns"),
+        "runs": [{key: run[key] for key in ("id", "agent", "outcome", "note")} for run in visit["runs"]],
+    }
+
+
+def _open_findings(visits: list[Json]) -> list[Json]:
+    """Those of each stage's last handoff: a later one by the same stage that omits a finding closes it."""
+    latest = {each["stage"]: each["handoff"]["findings"] for each in visits if each["handoff"]}
+    return findings.merge(finding for some in latest.values() for finding in some)
+
+
+def _ways(hub: Hub, asked: Json, visits: list[Json]) -> list[Json]:
+    home = [] if hub.home == Path("~/.norns").expanduser() else ["--home", str(hub.home)]
+    request, card, stage = asked["id"], asked["card"]["id"], asked["stage"]
+    elsewhere = next((each["stage"] for each in visits if each["stage"] != stage), "STAGE")
+    ways = {
+        f"Reset the limits and try '{stage}' again": ["approve", request, "-m", "What to do differently"],
+        "Send the card to another stage": ["card", "move", card, elsewhere, "-m", "Why"],
+        "Change the board: export it, edit it, and apply it": ["board", "export", asked["board"]],
+        "Read the whole history": ["card", "log", card],
+        "Cancel the card": ["reject", request, "-m", "Why"],
+    }
+    return [{"what": what, "command": shlex.join(["norns", *words, *home])} for what, words in ways.items()]
+
+
+def _inline(text: object) -> str:
+    """Agents wrote much of this, so it must not be able to pose as a heading, a link or a command."""
+    return re.sub(r"([\\`*_\[\]<>|&~#])", r"\\\1", " ".join(str(text).split()))
+
+
+def _block(text: str, *, end: bool = False) -> str:
+    if len(text) > EXCERPT:
+        text = f"…{text[-EXCERPT:]}" if end else f"{text[:EXCERPT]}…"
+    return "\n".join(f"    {line}" for line in text.strip().splitlines())
+
+
+def markdown(report: Json) -> str:
+    return "\n\n".join(part for part in _parts(report) if part) + "\n"
+
+
+def _parts(report: Json) -> Iterator[str]:
+    yield f"# {report['card']} stopped at {_inline(report['stage'])}: {_inline(report['title'])}"
+    yield from ("## What is wanted from you", report["wanted"], "## Why it stopped", _block(report["reason"]))
+    if (spent := report["spent"])["tokens"] or spent["usd"]:
+        yield f"Its runs have used {spent['tokens']:,} tokens and ${spent['usd']:.2f}."
+    yield "## Rounds"
+    for number, each in enumerate(report["rounds"], 1):
+        yield from _round_parts(number, each)
+    yield "## Open findings"
+    yield "\n".join(map(_finding, report["findings"])) or "None."
+    yield "## Check results"
+    for check in report["checks"]:
+        yield f"{_inline(check['name'])} at {_inline(check['stage'])}: {check['status'].replace('_', ' ')}"
+        yield "" if check["status"] == "passed" else _block(check["output"], end=True)
+    yield "" if report["checks"] else "None ran."
+    where = report["workspace"] or {}
+    places = [f"{key}: {where[key]}" for key in ("path", "url", "branch") if where.get(key)]
+    yield from ("## Worktree", _block("\n".join(places)) or "None.")
+    yield "## Ways forward" if report["ways_forward"] else ""
+    for way in report["ways_forward"]:
+        yield from (f"{_inline(way['what'])}:", _block(way["command"]))
+
+
+def _round_parts(number: int, visit: Json) -> Iterator[str]:
+    went = f", to {_inline(', '.join(visit['went']))}" if visit["went"] else ""
+    yield f"### {number}. {_inline(visit['stage'])}: {visit['outcome'].replace('_', ' ')}{went}"
+    for run in visit["runs"]:
+        if run["note"]:
+            yield from (f"Run {run['id']}, {run['outcome']}:", _block(run["note"], end=True))
+    if visit["summary"]:
+        yield from ("Reported:", _block(visit["summary"]))
+    if visit["comment"]:
+        yield from (f"Comment from {_inline(visit['by'])}:", _block(visit["comment"]))
+
+
+def _finding(finding: Json) -> str:
+    place = ":".join(str(finding[key]) for key in ("file", "line") if key in finding)
+    return f"- **{finding['severity']}** {_inline(f'{place} ' + finding['message'][:EXCERPT])}"
