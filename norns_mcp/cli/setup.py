@@ -1,0 +1,137 @@
+"""`norns setup`."""
+
+import difflib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+
+from norns_mcp import engine
+from norns_mcp.cli import setup_board
+from norns_mcp.cli.init import create_first_human
+from norns_mcp.cli.session import Session, with_session
+from norns_mcp.errors import Refusal
+from norns_mcp.hub.clients.attaching import Change, Plan
+from norns_mcp.hub.clients.facts import SCOPES, Client, argv_of, flag, known
+from norns_mcp.hub.clients.probe import probe
+from norns_mcp.hub.hub import Hub
+from norns_mcp.values import Json
+
+
+@click.command("setup")
+@click.argument(
+    "names", nargs=-1, required=True, metavar="CLIENT...", type=click.Choice([*known(), "all"], False)
+)
+@click.option("--scope", type=click.Choice(SCOPES), default="project", help="Whose config. Default: project.")
+@click.option("--board", help="Attach this board, and create it if there is none of that name.")
+@click.option("--template", help="What a new board starts from. Default: plan, code, review.")
+@click.option(
+    "--approve/--no-approve", default=None, help="Pre-approve Norns's tools. Default: ask on a terminal."
+)
+@click.option("--dry-run", is_flag=True, help="Show the changes, and make none.")
+@click.option("--remove", is_flag=True, help="Detach the client. The board and its cards stay.")
+@with_session(human=True)
+def setup(
+    session: Session,
+    names: tuple[str, ...],
+    scope: str,
+    board: str | None,
+    template: str | None,
+    approve: bool | None,
+    dry_run: bool,
+    remove: bool,
+) -> None:
+    """Give this repository a board, and attach claude, codex, cursor, gemini, opencode, vscode or all."""
+    clients = [client for name, client in known().items() if name in names or "all" in names]
+    plan = Plan(scope, Path(session.agent.checkout or os.getcwd()).resolve())
+    result: Json = {"dry_run": dry_run, "notes": [], "clients": []}
+    if remove:
+        for client in clients:
+            plan.detach(client)
+    else:
+        result |= _attach(session, plan, clients, board, template, approve, dry_run)
+    changes = plan.changes()
+    result["files"] = [{"path": str(each.path), "action": each.action} for each in changes]
+    if not dry_run:
+        plan.carry_out()
+    if not (dry_run or remove):
+        result["clients"] = _try_out(session.hub, plan, clients, result["board"])
+    session.emit(result, "\n".join(_lines(result, changes, plan.project)))
+    for failed in (each for each in result["clients"] if not each["ok"]):
+        raise Refusal("unavailable", f"{failed['title']}: {failed['detail']}. Run `norns doctor`.")
+
+
+def _attach(
+    session: Session,
+    plan: Plan,
+    clients: list[Client],
+    name: str | None,
+    template: str | None,
+    approve: bool | None,
+    dry_run: bool,
+) -> Json:
+    hub, repo = _hub(session, dry_run), session.agent.repo
+    attached = filter(None, [flag(argv_of(plan.entry(client)), "--board") for client in clients])
+    board = setup_board.choose(hub, Path(repo or plan.project), bool(repo), name, template, attached)
+    notes = list(board.notes)
+    for client in clients:
+        # A user's config serves every repository, and the server finds each one's board by itself.
+        plan.attach(client, session.home, board.name if plan.scope == "project" or name else None)
+    asks = session.on_terminal and not (session.as_json or dry_run)
+    if approve is None and (waiting := [each for each in clients if not plan.is_approved(each)]):
+        titles = ", ".join(each.title for each in waiting)
+        question = f"Let {titles} call Norns's tools without asking? Gates still need your password"
+        approve = asks and click.confirm(question, default=True, err=True)
+        if not asks:
+            notes.append("To let the client call Norns's tools without asking, add --approve.")
+    for client in clients if approve else ():
+        plan.approve(client)
+        notes += filter(None, [client.approval_note])
+    if not dry_run and not hub.read(engine.users.everyone):
+        if asks or session.password_stdin:
+            create_first_human(session)
+        else:
+            notes.append("Nobody can decide a gate yet. In your own terminal, run `norns init`.")
+    if board.draft and not dry_run:
+        hub.write(engine.revisions.create_shipped, board.draft)
+    return {"board": board.name, "created": board.draft is not None, "notes": notes}
+
+
+def _hub(session: Session, dry_run: bool) -> Hub:
+    """Opening a home creates it, so a dry run plans in a throwaway one if there is none."""
+    if not dry_run or session.hub.url or (session.home / "hub.db").exists():
+        return session.hub
+    return session.closing.enter_context(Hub(session.closing.enter_context(TemporaryDirectory())))
+
+
+def _try_out(hub: Hub, plan: Plan, clients: list[Client], board: str) -> list[Json]:
+    def attempt(client: Client) -> Json:
+        found = probe(client, plan.entry(client) or {}, plan.project, board)
+        return {"client": client.name, "title": client.title, "next": client.next, **found}
+
+    running = [hub.threads.submit(lambda each=each: attempt(each)) for each in clients]  # type: ignore[misc]
+    return [each.result() for each in running]
+
+
+def _lines(result: Json, changes: list[Change], project: Path) -> Iterator[str]:
+    def did(action: str) -> str:
+        return f"Would {action}" if result["dry_run"] else f"{action.capitalize()}d"
+
+    if "board" in result:
+        yield f"{did('create') if result['created'] else 'Using'} board {result['board']}."
+    for change in changes:
+        path = change.path
+        yield f"{did(change.action)} {path.relative_to(project) if project in path.parents else path}"
+        if result["dry_run"] and path.suffix != ".md":
+            # No context: the neighbouring lines may hold other servers' keys.
+            sides = ((text or "").splitlines() for text in (change.old, change.new))
+            diff = list(difflib.unified_diff(*sides, n=0))[2:]  # type: ignore[call-arg]
+            yield from (f"  {line}" for line in diff if not line.startswith("@@"))
+    if not changes:
+        yield "No file needs to change."
+    yield from result["notes"]
+    for each in result["clients"]:
+        if each["ok"]:
+            yield f"{each['title']}: {each['detail']}. {each['next']}"

@@ -1,0 +1,81 @@
+"""The board that `norns setup` gives a repository."""
+
+import itertools
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from norns_mcp import engine
+from norns_mcp.engine.revisions import Draft
+from norns_mcp.errors import Refusal
+from norns_mcp.hub import boards
+from norns_mcp.hub.context import Context
+from norns_mcp.hub.hub import Hub
+from norns_mcp.hub.rules import SLOW_SECONDS
+from norns_mcp.machine import boardfile
+
+
+@dataclass(frozen=True)
+class Choice:
+    name: str
+    draft: Draft | None = None
+    """Set for a board that is still to be created."""
+    notes: list[str] = field(default_factory=list)
+
+
+def choose(
+    hub: Hub, folder: Path, is_git: bool, name: str | None, template: str | None, attached: Iterable[str]
+) -> Choice:
+    """`attached` are the boards that the folder's configs name already."""
+    rows = hub.read(engine.boards.visible)
+    own = [row for row in rows if row.repo == str(folder)]
+    if name:
+        found = engine.boards.by_name(rows, name)
+    else:
+        # A config may have come with a clone, and name a board that here belongs to another repository.
+        usable = [row for row in rows if row.repo in (None, str(folder))]
+        named = (engine.boards.by_name(usable, each) for each in attached)
+        found = next(filter(None, named), own[0] if own else None)
+    if found:
+        unused = "--template is for a new board; to add one, give --board a new name."
+        return Choice(found.name, notes=[unused] if template else [])
+    definition, text = boards.template(template or "default")
+    definition["name"] = name or _unique(_name(folder.name), "-", [row.name for row in rows])
+    definition["prefix"] = _unique(_prefix(definition["name"]), "", [row.prefix for row in rows])
+    notes: list[str] = []
+    hub.ready()
+    if is_git:
+        definition["workspace"] = str(folder)
+        for plugin in hub.plugins.implementing("norns_setup"):
+            given = {"context": Context(hub, plugin.name), "repository": folder, "board": definition}
+            notes += hub.plugins.call(plugin, "norns_setup", SLOW_SECONDS, **given) or ()
+    else:
+        notes.append(f"{folder} is no git repository, so cards get no worktree.")
+    try:
+        draft = boards.draft(hub, definition, folder, boardfile.render(definition, text))
+    except Refusal as refusal:
+        raise Refusal(refusal.code, f"Template '{template or 'default'}': {refusal.message}") from None
+    return Choice(definition["name"], replace(draft, repo=str(folder)), notes)
+
+
+def _name(folder: str) -> str:
+    folder = unicodedata.normalize("NFC", folder)
+    return re.sub(r"[^\w.-]+", "-", folder).strip("-_.")[:50] or "board"
+
+
+def _prefix(name: str) -> str:
+    """The initials of several words, or the start of one."""
+    plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().upper()
+    words = re.findall(r"[A-Z][A-Z0-9]*", plain) or ["CARD"]
+    prefix = "".join(word[0] for word in words[:4]) if len(words) > 1 else words[0]
+    prefix = prefix if len(prefix) <= 5 else prefix[:3]
+    # R-7 is a request.
+    return "CARD" if prefix == "R" else prefix
+
+
+def _unique(wanted: str, joint: str, taken: list[str]) -> str:
+    used = {each.casefold() for each in taken}
+    numbered = (f"{wanted}{joint}{number}" for number in itertools.count(2))
+    return next(each for each in itertools.chain([wanted], numbered) if each.casefold() not in used)

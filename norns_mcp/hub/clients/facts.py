@@ -1,0 +1,107 @@
+"""`config/clients.toml`, and the entry that starts Norns in each client."""
+
+import os
+import shutil
+import sys
+import sysconfig
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from norns_mcp import paths
+from norns_mcp.files import parse_toml, read_text
+from norns_mcp.values import Json
+
+SERVER = "norns"
+SCOPES = ("project", "user")
+HUB_VARIABLES = ("NORNS_DATABASE_URL", "NORNS_ENCRYPTION_KEY")
+"""A server needs them if they are set. They are secrets, so a config only ever names them."""
+
+Files = dict[str, list[str]]
+
+
+@dataclass(frozen=True)
+class Client:
+    name: str
+    title: str
+    files: Files
+    servers: str
+    next: str
+    moved_by: dict[str, dict[str, str]] = field(default_factory=dict)
+    entry: Json = field(default_factory=dict)
+    joined: bool = False
+    folder: str | None = None
+    variables: dict[str, str] | None = None
+    skills: str = ".agents/skills"
+    approvals: list[Json] = field(default_factory=list)
+    approval_note: str = ""
+    max_tools: int | None = None
+    max_name: int | None = None
+
+    def path(self, scope: str, project: Path, files: Files | None = None) -> Path:
+        files = files or self.files
+        found = [self._resolve(name, project) for name in files.get(f"{scope}-{sys.platform}", files[scope])]
+        return next((path for path in found if path.exists()), found[0])
+
+    def skill_path(self, scope: str, project: Path) -> Path:
+        folder = self.skills if scope == "project" else f"~/{self.skills}"
+        return self._resolve(f"{folder}/{SERVER}/SKILL.md", project)
+
+    def _resolve(self, name: str, project: Path) -> Path:
+        for variable, moves in self.moved_by.items():
+            for start, replacement in moves.items():
+                if os.environ.get(variable) and Path(name).is_relative_to(start):
+                    return Path(os.environ[variable], replacement, Path(name).relative_to(start))
+        return project / Path(name).expanduser()
+
+    def entry_for(self, argv: list[str], old: Json) -> Json:
+        """The keys that Norns sets in its entry."""
+        entry = self.entry | ({"command": argv} if self.joined else {"command": argv[0], "args": argv[1:]})
+        needed = [name for name in HUB_VARIABLES if os.environ.get(name)]
+        if self.variables and needed:
+            key, form = self.variables["key"], self.variables["form"]
+            if form == "list":
+                entry[key] = list(dict.fromkeys([*old.get(key, ()), *needed]))
+            else:
+                entry[key] = {name: form.replace("NAME", name) for name in needed} | old.get(key, {})
+        return entry
+
+
+def known() -> dict[str, Client]:
+    path = paths.shipped("clients.toml")
+    return {name: Client(name, **facts) for name, facts in parse_toml(read_text(path), path.name).items()}
+
+
+def program() -> list[str]:
+    """This installation by its whole path: an IDE that starts from the desktop lacks the shell's PATH."""
+    script = shutil.which("norns", path=sysconfig.get_path("scripts"))
+    # -P, or a folder named like one of our imports in the user's project would be imported instead.
+    return [script] if script else [sys.executable, "-P", "-m", "norns_mcp"]
+
+
+def server_argv(home: Path, client: Client, board: str | None, old: Sequence[str] = ()) -> list[str]:
+    """Keeps what the user has chosen in the `old` command line."""
+    flags = {
+        "--board": board,
+        "--home": None if home == Path("~/.norns").expanduser() else str(home),
+        "--dir": client.folder,
+        "--agent": flag(old, "--agent") or client.name,
+        "--plugins": flag(old, "--plugins"),
+    }
+    return [*program(), "mcp", *(word for pair in flags.items() if pair[1] for word in pair)]  # type: ignore[misc]
+
+
+def argv_of(entry: Any) -> list[str]:
+    """The command line in an entry that anybody may have written."""
+    parts = [entry.get("command"), entry.get("args")] if isinstance(entry, dict) else []
+    return [str(word) for part in parts if part for word in (part if isinstance(part, list) else [part])]
+
+
+def flag(argv: Sequence[str], name: str) -> str | None:
+    for word, following in zip(argv, [*argv[1:], None], strict=False):
+        if word == name:
+            return following
+        if word.startswith(f"{name}="):
+            return word.partition("=")[2]
+    return None

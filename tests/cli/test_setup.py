@@ -1,0 +1,206 @@
+import json
+import os
+import subprocess
+import tomllib
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from norns_mcp import engine
+from norns_mcp.api import hookimpl
+from norns_mcp.cli import setup, setup_board
+from norns_mcp.engine.actors import Agent
+from norns_mcp.hub import boards, clients
+from norns_mcp.hub.clients import facts, probe
+from tests.support.cli import cli
+
+CONFIGS = {
+    "claude": ".mcp.json",
+    "codex": ".codex/config.toml",
+    "cursor": ".cursor/mcp.json",
+    "gemini": ".gemini/settings.json",
+    "opencode": "opencode.json",
+    "vscode": ".vscode/mcp.json",
+}
+
+
+def repository(path):
+    path.mkdir(parents=True)
+    subprocess.run(["git", "init", "-q", path], check=True)
+    return path
+
+
+def files(folder):
+    found = (path for path in folder.rglob("*") if path.is_file() and ".git" not in path.parts)
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in found}
+
+
+@pytest.fixture(autouse=True)
+def user(tmp_path, monkeypatch):
+    for name in {name for client in facts.known().values() for name in client.moved_by}:
+        monkeypatch.delenv(name, raising=False)
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path / "user"))
+    (tmp_path / "user").mkdir()
+    return tmp_path / "user"
+
+
+@pytest.fixture
+def repo(tmp_path, monkeypatch):
+    monkeypatch.chdir(repository(tmp_path / "web shop"))
+    return Path.cwd()
+
+
+@pytest.fixture
+def unstarted(monkeypatch):
+    """For tests about files: starting a server costs a second."""
+    monkeypatch.setattr(setup, "_try_out", lambda *_: [])
+
+
+def test_every_client_is_attached_and_its_server_really_starts(norns, repo, monkeypatch):
+    (repo / "src").mkdir()
+    monkeypatch.chdir(repo / "src")
+    result = cli(norns, "setup", "all", "--json").json
+    assert (result["board"], result["created"]) == ("web-shop", True)
+    assert {each["client"]: each["ok"] for each in result["clients"]} == dict.fromkeys(CONFIGS, True)
+    skills = {".claude/skills/norns/SKILL.md", ".agents/skills/norns/SKILL.md"}
+    assert files(repo).keys() == {*CONFIGS.values(), *skills}
+    args = json.loads((repo / ".mcp.json").read_text())["mcpServers"]["norns"]["args"]
+    assert args[args.index("mcp") :][:5] == ["mcp", "--board", "web-shop", "--home", str(norns.home)]
+    definition = norns.hub.read(boards.stored, Agent(), "web-shop")[0]
+    assert (definition["prefix"], definition["workspace"]) == ("WS", str(repo))
+    assert [stage["name"] for stage in definition["stage"]] == ["plan", "code", "review"]
+
+
+def test_a_server_that_cannot_start_fails_the_command(norns, repo):
+    entry = {"command": "old", "args": ["mcp", "--plugins", "gone"], "timeout": 5}
+    (repo / ".mcp.json").write_text(json.dumps({"mcpServers": {"norns": entry}}))
+    result = cli(norns, "setup", "claude")
+    assert result.status == 1 and "no plugin 'gone'" in result.err
+    assert json.loads((repo / ".mcp.json").read_text())["mcpServers"]["norns"]["timeout"] == 5
+
+
+def test_too_many_tools_for_a_client_are_named():
+    cursor = facts.known()["cursor"]
+    assert probe.over_limits(cursor, ["a"] * 40) is None
+    assert "41 tools" in probe.over_limits(cursor, ["a"] * 41)
+
+
+@pytest.mark.usefixtures("unstarted")
+class TestFiles:
+    def test_a_second_run_changes_nothing(self, norns, repo):
+        cli(norns, "setup", "all", "--approve")
+        before, again = files(repo), cli(norns, "setup", "all", "--approve", "--json").json
+        assert (again["created"], again["files"], files(repo)) == (False, [], before)
+
+    def test_remove_gives_back_the_files_as_they_were(self, norns, repo):
+        (repo / ".claude").mkdir()
+        (repo / ".claude/settings.local.json").write_text('{"permissions": {"allow": ["Read"]}}\n')
+        (repo / ".mcp.json").write_bytes(
+            b'{\r\n  // mine\r\n  "mcpServers": {\r\n    "a": {}\r\n  }\r\n}\r\n'
+        )
+        (repo / ".mcp.json").chmod(0o600)
+        before = files(repo)
+        cli(norns, "setup", "all", "--approve")
+        assert b'"mcp__norns"' in files(repo)[".claude/settings.local.json"]
+        assert cli(norns, "setup", "all", "--remove").status == 0
+        assert files(repo) == before and not (repo / ".cursor").exists()
+        assert os.name != "posix" or (repo / ".mcp.json").stat().st_mode & 0o777 == 0o600
+
+    def test_tools_are_pre_approved_only_when_asked(self, norns, repo):
+        (repo / "opencode.jsonc").write_text('\ufeff{"permission": "ask"}', encoding="utf-8")
+        assert "--approve" in cli(norns, "setup", "codex", "opencode").out
+        assert b"approve" not in files(repo)[".codex/config.toml"]
+        cli(norns, "setup", "codex", "opencode", "--approve")
+        codex = tomllib.loads((repo / ".codex/config.toml").read_text())
+        assert codex["mcp_servers"]["norns"]["default_tools_approval_mode"] == "approve"
+        assert json.loads(files(repo)["opencode.jsonc"])["permission"] == {"*": "ask", "norns_*": "allow"}
+
+    def test_the_skill_stays_while_a_client_uses_it_or_once_it_is_edited(self, norns, repo):
+        cli(norns, "setup", "codex", "gemini", "claude")
+        edited = repo / ".claude/skills/norns/SKILL.md"
+        edited.write_text(mine := edited.read_text().replace("# Norns", "# Ours"))
+        cli(norns, "setup", "claude")
+        cli(norns, "setup", "codex", "claude", "--remove")
+        assert (repo / ".agents/skills/norns/SKILL.md").exists() and edited.read_text() == mine
+
+    def test_a_dry_run_creates_not_even_a_home(self, norns, repo, tmp_path):
+        result = cli(norns, "setup", "all", "--dry-run", "--home", tmp_path / "new")
+        assert "Would create board web-shop" in result.out and '+  "mcpServers": {' in result.out
+        assert files(repo) == {} and not (tmp_path / "new").exists()
+
+    @pytest.mark.parametrize(
+        "text", ["{oops", '{"mcpServers": {"norns": {"httpUrl": "http://hub.invalid"}}}']
+    )
+    def test_a_config_that_cannot_be_merged_stops_everything(self, norns, repo, text):
+        (repo / ".gemini").mkdir()
+        (repo / ".gemini/settings.json").write_text(text)
+        result = cli(norns, "setup", "all")
+        assert result.status == 1 and "settings.json" in result.err
+        assert files(repo) == {".gemini/settings.json": text.encode()}
+        assert [row.name for row in norns.hub.read(engine.boards.visible)] == ["default"]
+
+    def test_secrets_are_named_and_never_written(self, norns, repo):
+        key = "kZ0Sx0mBq3n1u6o3gkq3c3pYk4mJb2m1Vb0H9Jv2wXo="
+        assert cli(norns, "setup", "all", env={"NORNS_ENCRYPTION_KEY": key}).status == 0
+        written = files(repo)
+        assert not any(key.encode() in text for text in written.values())
+        assert b'"$NORNS_ENCRYPTION_KEY"' in written[".gemini/settings.json"]
+        assert b'"NORNS_ENCRYPTION_KEY"]' in written[".codex/config.toml"]
+
+    def test_the_user_scope_serves_every_repository(self, norns, repo, user):
+        cli(norns, "setup", "claude", "codex", "--scope", "user", env={"CODEX_HOME": str(user / "elsewhere")})
+        skills = {".claude/skills/norns/SKILL.md", ".agents/skills/norns/SKILL.md"}
+        assert files(repo) == {} and files(user).keys() == {".claude.json", "elsewhere/config.toml", *skills}
+        assert b"--board" not in files(user)[".claude.json"]
+
+    def test_repositories_of_one_name_get_boards_of_their_own(self, norns, repo, tmp_path, monkeypatch):
+        cli(norns, "setup", "claude")
+        clone = repository(tmp_path / "other" / "web shop")
+        (clone / ".mcp.json").write_bytes(files(repo)[".mcp.json"])
+        monkeypatch.chdir(clone)
+        assert cli(norns, "setup", "claude", "--json").json["board"] == "web-shop-2"
+        assert (norns.card(board="web-shop"), norns.card(board="web-shop-2")) == ("WS-1", "WS2-1")
+
+    @pytest.mark.parametrize(
+        ("folder", "name", "prefix"),
+        [
+            ("看板", "看板", "CARD"),
+            ("2048", "2048", "CARD"),
+            (".r", "r", "CARD"),
+            ("Übersicht", "Übersicht", "UBE"),
+        ],
+    )
+    def test_a_folder_that_is_no_repository_gets_one_board(
+        self, norns, tmp_path, monkeypatch, folder, name, prefix
+    ):
+        (tmp_path / folder).mkdir()
+        monkeypatch.chdir(tmp_path / folder)
+        assert cli(norns, "setup", "claude", "--json").json["board"] == name
+        assert cli(norns, "setup", "codex", "--json").json["created"] is False
+        assert norns.claim(norns.card(board=name)).card.startswith(prefix)
+
+    def test_a_password_on_stdin_creates_the_first_human(self, norns, repo):
+        assert "norns init" in cli(norns, "setup", "claude").out
+        cli(norns, "setup", "claude", "--password-stdin", "--user", "ada", stdin="a long password\n")
+        assert [row.name for row in norns.hub.read(engine.users.everyone)] == ["ada"]
+
+    def test_an_unknown_template_lists_the_known_ones(self, norns, repo):
+        assert "default" in cli(norns, "setup", "claude", "--template", "nope").err and files(repo) == {}
+
+    def test_the_control_rooms_snippets_are_what_setup_writes(self, norns, repo):
+        cli(norns, "setup", "all")
+        shown = {each["path"]: each["text"].encode() for each in clients.snippets(norns.hub, "web-shop")}
+        assert shown == {path: files(repo)[path] for path in CONFIGS.values()}
+
+
+def test_plugins_adapt_a_new_board(norns, repo):
+    @hookimpl
+    def norns_setup(repository, board):
+        board["description"] = repository.name
+        return ["Described."]
+
+    norns.install("describer", SimpleNamespace(norns_setup=norns_setup))
+    choice = setup_board.choose(norns.hub, repo, True, None, None, ())
+    assert choice.draft.definition["description"] == "web shop" and "Described." in choice.notes

@@ -1,0 +1,67 @@
+"""Configs as people keep them."""
+
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from norns_mcp.hub.clients.documents import document
+from tests.support.refusals import refused
+
+ENTRY = {"command": 'C:\\tools\\nörns "x"', "args": ["mcp", "// not a comment"]}
+KEPT = {
+    "comments.json": '// top\n{\n  /* a */ "s": {\n    "other": {"url": "http://x//y"} // mine\n  }\n}\n',
+    "commas.json": '{\n\t"s": {\n\t\t"other": {"args": [1, 2,],},\n\t},\n}\n',
+    "one-line.json": '{"a": ",}", "s": {"other": {}}}',
+    "no-servers.json": '{\n    "theme": "dark" // why\n}\n',
+    "only-a-comment.json": '{\n  "s": {\n    // "off": {}\n  }\n}\n',
+    "big-number.json": '{\n  "n": 1.10,\n  "m": 123456789012345678901234567890\n}\n',
+    "tables.toml": '# top\nmodel = "x"  # why\n\n[s.other]\ncommand = "y"\n\n# about z\n[z]\na = 1\n',
+    "inline.toml": 's = { other = { command = "y" } }\n',
+    "apart.toml": "[s.a]\nx = 1\n\n[z]\nx = 1\n\n[s.b]\nx = 1\n",
+    "dotted.toml": 's.other.command = "y"\nmodel = "x"\n',
+}
+
+
+@pytest.mark.parametrize("name", KEPT)
+def test_adding_and_removing_an_entry_keeps_all_the_rest(name):
+    before = document(KEPT[name], name).get([])
+    config = document(KEPT[name], name)
+    config.put(["s", "norns"], ENTRY)
+    config = document(config.text, name)
+    assert config.get([]) == {**before, "s": {**before.get("s", {}), "norns": ENTRY}}
+    config.drop(["s", "norns"])
+    if name.endswith(".json"):
+        assert config.text == KEPT[name]
+    else:
+        assert config.text.split() == KEPT[name].split()
+
+
+def test_a_comment_above_the_next_table_outlives_the_entry():
+    config = document('[s.norns]\ncommand = "x"\n\n# about z\n[z]\na = 1\n', "c.toml")
+    config.drop(["s", "norns"])
+    assert config.text.strip() == "# about z\n[z]\na = 1"
+
+
+@pytest.mark.parametrize("text", ['{"s": {', "[]", "null", '{"s": []}', "[" * 100_000, '{"a": 1} {}'])
+def test_a_file_that_is_no_config_is_refused_by_name(text):
+    with refused("invalid", "c.json"):
+        document(text, "c.json").put(["s", "norns"], ENTRY)
+
+
+GAPS = st.sampled_from(["", " ", "\n", "\n  ", " // c, }\n", " /* c, ] */ "])
+
+
+@settings(max_examples=150)
+@given(st.lists(GAPS, min_size=12, max_size=12), st.booleans(), st.sampled_from("abc"))
+def test_a_list_changes_rightly_wherever_the_comments_stand(gaps, last_comma, item):
+    tokens = ["{", '"l"', ":", "[", '"a"', ",", '"b"', ",", '"c"', "," * last_comma, "]", "}"]
+    text = "".join(token + gap for token, gap in zip(tokens, gaps, strict=True))
+    config = document(text, "c.json")
+    config.discard(["l"], item)
+    config.add(["l"], "d")
+    assert document(config.text, "c.json").get(["l"]) == [*"abc".replace(item, ""), "d"]
+    assert config.text.count(" c, ") == text.count(" c, ")
+    if "/" not in text and not last_comma:
+        json.loads(config.text)
