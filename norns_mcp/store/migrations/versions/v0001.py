@@ -117,6 +117,20 @@ def upgrade() -> None:
         sa.UniqueConstraint("prefix", name="boards_prefix_key"),
     )
     op.create_table(
+        "calls",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("run_id", ID),
+        sa.Column("agent", sa.Text(), nullable=False),
+        sa.Column("tool", sa.Text(), nullable=False),
+        sa.Column("args", sa.Text(), nullable=False),
+        sa.Column("outcome", sa.Text(), nullable=False),
+        sa.Column("message", sa.Text()),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.Column("seconds", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="calls_pkey"),
+    )
+    op.create_index("calls_run", "calls", ["run_id"], **_where("run_id IS NOT NULL"))
+    op.create_table(
         "connectors",
         sa.Column("id", ID, nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
@@ -431,21 +445,6 @@ def upgrade() -> None:
     )
     op.create_index("runs_card", "runs", ["card_id"])
     op.create_index("runs_one_lease", "runs", ["visit_id"], unique=True, **_where("ended_at IS NULL"))
-    op.create_table(
-        "calls",
-        sa.Column("id", ID, nullable=False),
-        sa.Column("run_id", ID),
-        sa.Column("agent", sa.Text(), nullable=False),
-        sa.Column("tool", sa.Text(), nullable=False),
-        sa.Column("args", sa.Text(), nullable=False),
-        sa.Column("outcome", sa.Text(), nullable=False),
-        sa.Column("message", sa.Text()),
-        sa.Column("at", sa.Double(), nullable=False),
-        sa.Column("seconds", sa.Double(), nullable=False),
-        sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name="calls_run_id_fkey"),
-        sa.PrimaryKeyConstraint("id", name="calls_pkey"),
-    )
-    op.create_index("calls_run", "calls", ["run_id"], **_where("run_id IS NOT NULL"))
     op.create_table(
         "effects",
         sa.Column("id", ID, nullable=False),

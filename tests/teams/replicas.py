@@ -1,0 +1,91 @@
+"""`norns run` processes on loopback, and the leanest client that can talk to them."""
+
+import asyncio
+import json
+import subprocess
+from contextlib import ExitStack, contextmanager
+
+from norns_mcp import engine
+from tests.support.postgres import free_port
+from tests.support.programs import NORNS
+from tests.support.wire import result_of
+
+
+class Replica:
+    """With a home of its own, so that it shares nothing with the others but the database."""
+
+    def __init__(self, env, home, *flags):
+        self.port, self.log = free_port(), home.with_suffix(".log")
+        self.url = f"http://127.0.0.1:{self.port}"
+        self._env = {**env, "NORNS_HOME": str(home)}
+        self._command = [*NORNS, "run", "--no-window", "--json", "--port", str(self.port), *flags]
+        self.start()
+
+    def start(self):
+        with self.log.open("a") as log:
+            self.process = subprocess.Popen(self._command, env=self._env, stdout=subprocess.PIPE, stderr=log)
+
+    def await_start(self):
+        assert self.process.stdout.readline(), self.log.read_text()
+
+    def kill(self):
+        self.process.kill()
+        self.process.communicate()
+
+
+@contextmanager
+def replicas(env, folder, *flags, count=2):
+    with ExitStack() as stack:
+        started = []
+        for number in range(count):
+            started.append(Replica(env, folder / f"replica-{number}", *flags))
+            stack.callback(started[-1].kill)
+        for replica in started:
+            replica.await_start()
+        yield started
+
+
+def token(kit, name, *boards, **options):
+    return kit.hub.write(engine.tokens.add, kit.human, name, boards, **options)["token"]
+
+
+def message(tool, arguments):
+    params = {"name": tool, "arguments": arguments}
+    return json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}).encode()
+
+
+class Unanswered(Exception):
+    """The connection broke, or the hub said that it cannot serve now."""
+
+
+class Connection:
+    """Keeps one connection alive, and speaks the 2025-06-18 protocol, whose requests cost the hub more."""
+
+    def __init__(self, port, bearer):
+        self._port, self._streams = port, None
+        self._head = (
+            f"POST /mcp HTTP/1.1\r\nHost: 127.0.0.1:{port}\r\nAuthorization: Bearer {bearer}\r\n"
+            "Accept: application/json, text/event-stream\r\nContent-Type: application/json\r\n"
+            "MCP-Protocol-Version: 2025-06-18\r\nContent-Length: "
+        ).encode()
+
+    async def call(self, tool, /, **arguments):
+        body = message(tool, arguments)
+        try:
+            self._streams = self._streams or await asyncio.open_connection("127.0.0.1", self._port)
+            reader, writer = self._streams
+            writer.write(b"%s%d\r\n\r\n%s" % (self._head, len(body), body))
+            head = await reader.readuntil(b"\r\n\r\n")
+            answer = await reader.readexactly(int(head.partition(b"content-length:")[2].split()[0]))
+        except (OSError, asyncio.IncompleteReadError) as error:
+            self.close()
+            raise Unanswered(repr(error)) from None
+        if head.startswith(b"HTTP/1.1 503"):
+            raise Unanswered(answer)
+        assert head.startswith(b"HTTP/1.1 200"), head + answer
+        return result_of(json.loads(answer))
+
+    def close(self):
+        if self._streams:
+            self._streams[1].close()
+            self._streams = None
