@@ -21,18 +21,21 @@ def stats(session: Session, name: str | None, board: str | None, cards: int, day
     hub, chosen = session.hub, name or board
     names = [chosen] if chosen else [row.name for row in hub.read(boards.candidates, session.agent)]
     found = [hub.read(report, session.agent, each, cards, days) for each in names]
-    session.emit(
-        {"boards": found}, lambda: [_print(session, each, index > 0) for index, each in enumerate(found)]
-    )
+    session.emit({"boards": found}, lambda: _print_all(session, found))
+
+
+def _print_all(session: Session, reports: list[Json]) -> None:
+    for index, found in enumerate(reports):
+        if index:
+            session.say()
+        _print(session, found)
 
 
 def _both(spread: Json) -> str:
     return f"{duration(spread['median'])} / {duration(spread['p90'])}" if spread["count"] else "-"
 
 
-def _print(session: Session, found: Json, follows: bool) -> None:
-    if follows:
-        session.say()
+def _print(session: Session, found: Json) -> None:
     if not found["window"]["cards"]:
         return session.say(f"{found['board']}: no cards{' in that time' * bool(found['window']['of'])}.")
     session.say(

@@ -146,7 +146,7 @@ def _check_name(value: _Line) -> None:
     if value.key in (DONE, "card", "previous"):
         raise value.refusal(f"{quoted(value.text)} has a meaning of its own on a board. Rename the value.")
     try:
-        Stage(name=value.text)
+        Stage.model_validate({"name": value.text})
     except ValidationError as error:
         rule = error.errors()[0]["msg"].removeprefix("Value error, ")
         raise value.refusal(f"{quoted(value.text)} becomes a stage's name, and {rule}.") from None

@@ -22,7 +22,7 @@ newest_cards = Query(
 
 def _of_cards(table: sa.Table, names: str, *where: Any) -> Query:
     """The rows of a board's cards from `first` to `last`."""
-    first, last = param("first"), param("last")
+    first, last = param("first", type_=sa.BigInteger), param("last", type_=sa.BigInteger)
     chosen = sa.select(cards.c.id).where(_ON_BOARD, cards.c.id.between(first, last))
 
     def build(dialect: str) -> Any:

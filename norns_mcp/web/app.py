@@ -19,6 +19,8 @@ OPEN = [
 SIGNED_IN = [
     "live",
     "inbox",
+    "machine",
+    "stats",
 ]
 
 ABOUT = """What the Control Room's pages call. `POST /api/login` sets the session's cookie and returns a `csrf` token,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
+from functools import cache
 from typing import Any
 from xml.etree.ElementTree import Element
 
@@ -39,7 +40,13 @@ def catalogue(hub: Hub) -> Json:
 
 
 def _keys(models: list[type[BaseModel]]) -> Json:
-    return {key: schema for model in models for key, schema in model.model_json_schema()["properties"].items()}
+    return {key: schema for model in models for key, schema in _properties(model).items()}
+
+
+@cache
+def _properties(model: type[BaseModel]) -> Json:
+    found: Json = model.model_json_schema()["properties"]
+    return found
 
 
 def preview(hub: Hub, definition: Json) -> Json:
@@ -58,7 +65,10 @@ def preview(hub: Hub, definition: Json) -> Json:
 
 def _tables(definition: Json) -> list[Json]:
     stages = definition.get("stage")
-    return [definition, *(each for each in (stages if isinstance(stages, list) else ()) if isinstance(each, dict))]
+    return [
+        definition,
+        *(each for each in (stages if isinstance(stages, list) else ()) if isinstance(each, dict)),
+    ]
 
 
 def _allowlist(table: Json) -> list[str]:
@@ -91,10 +101,14 @@ def _tree(element: Element) -> list[Any]:
 def _missing_connectors(hub: Hub, definition: Json) -> Iterator[Problem]:
     for table in _tables(definition):
         choices = [each.get("connectors") for each in (definition, table)]
-        chosen = {kind: str(name) for each in choices if isinstance(each, dict) for kind, name in each.items()}
+        chosen = {
+            kind: str(name) for each in choices if isinstance(each, dict) for kind, name in each.items()
+        }
         granted = hub.catalogue.granted(_allowlist(table)).values()
         place = (None, "lobby") if table is definition else (str(table.get("name")), "tools")
-        for kind, plugin in sorted({(each.kind, each.plugin) for each in granted if each.kind and not each.connector}):
+        for kind, plugin in sorted(
+            {(each.kind, each.plugin) for each in granted if each.kind and not each.connector}
+        ):
             try:
                 hub.connectors.choose(kind, chosen.get(kind), plugin)
             except Refusal:
@@ -107,6 +121,19 @@ def _advice(hub: Hub, kind: str, chosen: str | None) -> str:
         return f"None of the {kind} connectors ({', '.join(names)}) can be used until `connectors` names one."
     which = f"{kind} connector '{chosen}'" if chosen else f"{kind} connector"
     return f"The {which} is missing, so its tools will fail. Add it in Settings."
+
+
+def require_stages(definition: Json) -> None:
+    """The least that a definition needs to be compared with another: no nulls, and stages with names of their own."""
+    names = {table["name"] for table in _tables(definition)[1:] if isinstance(table.get("name"), str)}
+    stages = definition.get("stage")
+    if not (isinstance(stages, list) and len(names) == len(stages)) or _has_null(definition):
+        raise Refusal("invalid", "Give each stage a name of its own, and leave out any null.")
+
+
+def _has_null(value: Any) -> bool:
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return value is None or any(map(_has_null, items))
 
 
 def merge(base: Json, mine: Json, theirs: Json) -> tuple[Json, list[str]]:

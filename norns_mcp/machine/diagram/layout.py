@@ -208,8 +208,8 @@ def _points(line: Line, heights: dict[int, float]) -> list[Point]:
 def _port(box: Box, other: Box, leaving: bool) -> float:
     """Where a line meets a node: the lines on one side spread out, in the order of their other ends."""
     links = sorted(box.below if other.row > box.row else box.above, key=lambda link: link[0].x)
-    main = [index for index, (_, weight) in enumerate(links) if weight == 1] or [(len(links) - 1) / 2]
-    middle = fmean(main)
+    main = [index for index, (_, weight) in enumerate(links) if weight == 1]
+    middle = fmean(main or range(len(links)))
     step = min(44, (box.width / 2 - 10) / max(middle, len(links) - 1 - middle, 1))
     # A line that returns to its own node has two ports there.
     places = [index for index, (each, _) in enumerate(links) if each is other]

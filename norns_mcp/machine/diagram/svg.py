@@ -3,6 +3,7 @@
 Colours are attributes, not styles: the file stands alone, and a page's style sheet can still replace them.
 """
 
+from collections.abc import Mapping
 from unicodedata import east_asian_width
 from xml.etree.ElementTree import Element, SubElement, tostring
 
@@ -14,14 +15,20 @@ LINES = {"next": "#7c818c", "route": "#4f56c9", "reject": "#b93a32"}
 MAX_LABEL = 44
 
 
-def render(graph: Graph) -> str:
-    return tostring(draw(graph), encoding="unicode")
+def render(graph: Graph, classes: Mapping[str, str] | None = None) -> str:
+    """`classes` adds a CSS class to some stages, by name."""
+    root = draw(graph)
+    for group in root.iterfind("g[@data-stage]"):
+        if added := (classes or {}).get(group.attrib["data-stage"]):
+            group.attrib["class"] += f" {added}"
+    return tostring(root, encoding="unicode")
 
 
 def draw(graph: Graph) -> Element:
     layout = arrange(graph, _size)
     width, height = round(layout.width), round(layout.height)
     root = Element("svg", xmlns="http://www.w3.org/2000/svg", viewBox=f"0 0 {width} {height}")
+    root.set("class", "diagram")
     _set(root, width=width, height=height, font_family="system-ui, sans-serif", text_anchor="middle")
     SubElement(root, "title").text = f"The stages and lines of {graph.title}"
     _add(root, "rect", "paper", width=width, height=height, fill=PAPER)

@@ -1,0 +1,116 @@
+// Changes to a definition that touch more than one key. They leave alone every key that they do not know.
+
+export const DONE = "done";
+export const listed = (value) => (value === undefined ? [] : [value].flat());
+export const position = (board, name) => (name === DONE ? board.stage.length : board.stage.findIndex((stage) => stage.name === name));
+export const following = (board, stage) => board.stage[board.stage.indexOf(stage) + 1]?.name ?? DONE;
+export const nextOf = (board, stage) => listed(stage.next ?? following(board, stage));
+export const gated = (stage) => (stage.gate ?? ((stage.kind ?? "agent") === "agent" ? "human" : "auto")) === "human";
+
+/** Sets a key, or with undefined leaves it to its default. */
+export function put(table, key, value) {
+  if (value === undefined) delete table[key];
+  else table[key] = value;
+}
+
+export function isFree(board, name, own) {
+  const taken = [DONE, "card", "previous", ...board.stage.filter((stage) => stage !== own).map((stage) => stage.name)];
+  return name !== "" && !taken.some((each) => each.toLowerCase() === name.toLowerCase());
+}
+
+function fresh(board) {
+  let number = board.stage.length + 1;
+  while (!isFree(board, `stage ${number}`)) number++;
+  return { name: `stage ${number}` };
+}
+
+/** Each line, as the table and the key that hold it. */
+function lines(board) {
+  const own = (stage) => [[stage, "next"], [stage, "reject"], ...listed(stage.route).map((route) => [route, "to"])];
+  return board.stage.flatMap((stage) => own(stage).filter(([table, key]) => key in table).map((line) => [...line, stage]));
+}
+
+/** Spells out the lines that follow from the order, for a change that must not move them. */
+function keepingLines(board, change) {
+  const spelled = new Set(board.stage.filter((stage) => "next" in stage));
+  for (const stage of board.stage) stage.next ??= nextOf(board, stage);
+  change();
+  for (const stage of board.stage) {
+    if (!spelled.has(stage) && String(stage.next) === following(board, stage)) delete stage.next;
+  }
+}
+
+export function addAfter(board, index) {
+  const [before, added] = [board.stage[index], fresh(board)];
+  keepingLines(board, () => {
+    [added.next, before.next] = [before.next, [added.name]];
+    board.stage.splice(index + 1, 0, added);
+  });
+}
+
+/** A stage that runs in parallel with this one: whatever leads here splits, and the two meet again. */
+export function addBeside(board, index) {
+  const [sibling, added] = [board.stage[index], fresh(board)];
+  keepingLines(board, () => {
+    for (const [table, key, owner] of lines(board)) {
+      const targets = listed(table[key]);
+      if (targets.includes(sibling.name) && board.stage.indexOf(owner) < index) table[key] = [...targets, added.name];
+    }
+    added.next = listed(sibling.next);
+    board.stage.splice(index + 1, 0, added);
+  });
+}
+
+/** What led to the stage leads on to where it led. */
+export function remove(board, index) {
+  const gone = board.stage[index];
+  const without = (names) => listed(names).filter((name) => name !== gone.name);
+  keepingLines(board, () => {
+    for (const [table, key, owner] of lines(board)) {
+      if (owner === gone || !listed(table[key]).includes(gone.name)) continue;
+      const others = without(table[key]);
+      // A line that went back must not become one that passes a gate.
+      const onward = board.stage.indexOf(owner) < index ? without(gone.next) : [];
+      const targets = others.length ? others : onward;
+      put(table, key, targets.length ? targets : key === "reject" ? undefined : [owner.name]);
+    }
+    board.stage.splice(index, 1);
+  });
+  for (const stage of board.stage) {
+    for (const key of ["inputs", "separate_from"]) if (listed(stage[key]).includes(gone.name)) stage[key] = without(stage[key]);
+  }
+}
+
+export function move(list, from, to) {
+  list.splice(to, 0, ...list.splice(from, 1));
+}
+
+export function rename(board, renamed, name) {
+  const old = renamed.name;
+  const swap = (value) => (Array.isArray(value) ? value.map(swap) : value === old ? name : value);
+  for (const [table, key] of lines(board)) table[key] = swap(table[key]);
+  for (const stage of board.stage) {
+    renameInPaths(stage, old, name);
+    for (const key of ["inputs", "separate_from"]) put(stage, key, swap(stage[key]));
+  }
+  renamed.name = name;
+}
+
+/** A path such as `plan.data.steps` starts with the longest of the stage's inputs that fits. */
+function renameInPaths(stage, old, name) {
+  const source = (path) => listed(stage.inputs).filter((input) => `${path}.`.startsWith(`${input}.`)).sort().at(-1);
+  const swap = (path) => (source(path) === old ? name + path.slice(old.length) : path);
+  const inText = (value) => value.replace(/\$\{([^{}]+)\}/g, (_, path) => `\${${swap(path)}}`);
+  const walk = (table) => {
+    for (const [key, value] of Object.entries(table)) {
+      if (typeof value === "string" && inText(value) !== value) table[key] = inText(value);
+      else if (value && typeof value === "object") walk(value);
+    }
+  };
+  if (typeof stage.pick === "string") stage.pick = swap(stage.pick);
+  if (typeof stage.args === "object") walk(stage.args);
+}
+
+export function addRoute(stage, to) {
+  stage.route = [...listed(stage.route), { field: "data.risk", eq: "high", to }];
+}
