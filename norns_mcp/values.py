@@ -99,3 +99,16 @@ def fill(items: Iterable[T], room: int) -> list[T]:
             break
         taken.append(item)
     return taken
+
+
+def printable(text: str) -> str:
+    """Shows what would move the cursor or reorder a line, instead of obeying it."""
+    if text.isprintable():
+        return text
+    hidden = ("\u202a", "\u202e"), ("\u2066", "\u2069"), ("\x00", "\x08"), ("\x0b", "\x1f"), ("\x7f", "\x9f")
+    escapes = {
+        code: f"\\x{code:02x}" if code < 256 else f"\\u{code:04x}"
+        for a, z in hidden
+        for code in range(ord(a), ord(z) + 1)
+    }
+    return text.replace("\r\n", "\n").translate(escapes)

@@ -1,10 +1,8 @@
 """`norns connector`."""
 
 import os
-from difflib import unified_diff
 
 import click
-import orjson
 
 from norns_mcp import engine
 from norns_mcp.cli.session import Session, with_session
@@ -173,13 +171,7 @@ def accept(session: Session, name: str) -> None:
     """Accept the tool definitions that an MCP server offers now, after showing what has changed."""
 
     def confirm(old: Json, new: Json) -> None:
-        before, after = (
-            orjson.dumps(each, option=orjson.OPT_INDENT_2 | orjson.OPT_SORT_KEYS).decode()
-            for each in (old, new)
-        )
-        diff = "\n".join(
-            unified_diff(before.splitlines(), after.splitlines(), "pinned", "offered", lineterm="")
-        )
+        diff = connecting.changes(old, new)
         if not session.as_json:
             session.say(diff or "Nothing has changed.")
         if diff and session.on_terminal and not session.password_stdin:

@@ -19,6 +19,7 @@ from norns_mcp import engine, paths
 from norns_mcp.engine.actors import Agent, Human
 from norns_mcp.errors import Refusal
 from norns_mcp.hub.redaction import RedactedStream
+from norns_mcp.values import printable
 
 if TYPE_CHECKING:
     from norns_mcp.hub.hub import Hub
@@ -121,19 +122,6 @@ class Session:
             self.say(text)
         else:
             text()
-
-
-def printable(text: str) -> str:
-    """Shows what would move the cursor or reorder a line, instead of obeying it."""
-    if text.isprintable():
-        return text
-    hidden = ("\u202a", "\u202e"), ("\u2066", "\u2069"), ("\x00", "\x08"), ("\x0b", "\x1f"), ("\x7f", "\x9f")
-    escapes = {
-        code: f"\\x{code:02x}" if code < 256 else f"\\u{code:04x}"
-        for a, z in hidden
-        for code in range(ord(a), ord(z) + 1)
-    }
-    return text.replace("\r\n", "\n").translate(escapes)
 
 
 def with_session(*, human: bool = False) -> Callable[[Callable[..., Any]], Callable[..., Any]]:

@@ -107,12 +107,6 @@ def _decide_for_hub(tx: Tx, human: Human, request: Row, decision: Decision) -> J
     return {}
 
 
-def require_approver(flow: Flow, human: Human, visit: Row) -> None:
-    approvers = flow.stage(visit).approvers
-    if approvers and human.name.casefold() not in map(str.casefold, approvers):
-        raise Refusal("not_allowed", f"Only {', '.join(approvers)} may decide at '{visit.stage}'.")
-
-
 def _staleness(request: Row, now: Json) -> str | None:
     changed = [key for key in now if key != "reject" and now[key] != request.shown[key]]
     return (
@@ -133,7 +127,8 @@ def outlook(tx: Tx, typed: str) -> Json:
 
 
 def _gate(flow: Flow, human: Human, request: Row, visit: Row, decision: Decision) -> None:
-    require_approver(flow, human, visit)
+    if not (stage := flow.stage(visit)).admits(human.name):
+        raise Refusal("not_allowed", f"Only {', '.join(stage.approvers)} may decide at '{stage.name}'.")
     name, handoff = requests.label(request), flow.tx.row(tables.handoffs, visit.handoff_id)
     now = handoffs.gate_view(flow, visit, handoff)
     if decision.verdict == "approve":

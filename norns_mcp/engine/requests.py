@@ -54,7 +54,7 @@ def inbox(tx: Tx, viewer: Agent, board: str | None = None, after: int = 0, limit
     from norns_mcp.engine import boards
 
     names = {row.id: row.name for row in boards.visible(tx, viewer)}
-    only = boards.named(tx, board, viewer).id if board else None
+    only = [boards.named(tx, board, viewer).id] if board else None if viewer.boards is None else list(names)
     return [
         {
             "id": label(row),
@@ -66,8 +66,7 @@ def inbox(tx: Tx, viewer: Agent, board: str | None = None, after: int = 0, limit
             "about": headline(row),
             "opened_at": row.opened_at,
         }
-        for row in tx.all(queries.inbox(only is not None), board=only, after=after, limit=limit)
-        if row.board_id in names or viewer.boards is None
+        for row in tx.all(queries.inbox(only is not None), boards=only, after=after, limit=limit)
     ]
 
 

@@ -5,10 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from contextlib import closing
+from difflib import unified_diff
 from functools import partial
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, get_args
 
+import orjson
 from pydantic import SecretStr
 
 from norns_mcp import engine
@@ -145,6 +147,13 @@ def accept(hub: Hub, human: Human, name: str, confirm: Callable[[Json, Json], ob
     it = hub.connectors.named(name)
     kind, shown = hub.connectors.row(name).kind, partial(confirm, it.pinned)
     return add(hub, human, kind, name, it.settings, it.secrets, True, old=it.pinned, confirm=shown)
+
+
+def changes(old: Json, new: Json) -> str:
+    """A unified diff of two pins."""
+    layout = orjson.OPT_INDENT_2 | orjson.OPT_SORT_KEYS
+    before, after = (orjson.dumps(each, option=layout).decode().splitlines() for each in (old, new))
+    return "\n".join(unified_diff(before, after, "pinned", "offered", lineterm=""))
 
 
 def test(hub: Hub, name: str) -> str:

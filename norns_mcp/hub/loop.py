@@ -56,6 +56,8 @@ def claim_for_worker(
         hub.changes.until(
             lambda: hub.read(engine.claims.has_work, turn.agent, wanted), min(seconds, MAX_WAIT)
         )
+        if not hub.read(engine.tokens.still_holds, turn.agent):
+            raise Refusal("not_allowed", "The token has been revoked or has expired.")
     return stages.claim(turn, wanted)
 
 

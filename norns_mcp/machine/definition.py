@@ -125,6 +125,10 @@ class Stage(Extensible):
     def human_gate(self) -> bool:
         return self.gate == "human" or (self.gate is None and self.kind == "agent")
 
+    def admits(self, user: str) -> bool:
+        """Whether a user may decide this stage's gate."""
+        return not self.approvers or user.casefold() in map(str.casefold, self.approvers)
+
     @property
     def allowlist(self) -> list[str]:
         return [*self.tools, self.tool] if self.tool else self.tools

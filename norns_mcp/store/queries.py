@@ -144,20 +144,20 @@ dependencies_of = Query(
 
 
 @cache
-def inbox(board: bool) -> Query:
-    where = [_indexed("requests", OPEN), requests.c.id > param("after")]
-    if board:
-        where.append(requests.c.board_id == param("board"))
-    selected = [*columns(requests), cards.c.key.label("card"), cards.c.title]
-    return Query(
-        lambda _: (
-            sa.select(*selected)
-            .select_from(requests.outerjoin(cards))
+def inbox(some_boards: bool) -> Query:
+    def build(dialect: str) -> Any:
+        where = [_indexed("requests", OPEN), requests.c.id > param("after")]
+        if some_boards:
+            where.append(requests.c.board_id.in_(listed(dialect, "boards", sa.BigInteger)))
+        selected = sa.select(*columns(requests), cards.c.key.label("card"), cards.c.title)
+        return (
+            selected.select_from(requests.outerjoin(cards))
             .where(*where)
             .order_by(requests.c.id)
             .limit(_LIMIT)
         )
-    )
+
+    return Query(build)
 
 
 @cache

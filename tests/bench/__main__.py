@@ -49,7 +49,7 @@ with tempfile.TemporaryDirectory() as scratch:
     run = {
         "peers": lambda: core.beside_peers(folder, copies(), options.seed),
         "tools": lambda: core.tools(copies(), options.seed),
-        "http": lambda: surfaces.http(copies(), options.seed),
+        "http": lambda: surfaces.http_tools(copies(), options.seed),
         "commands": lambda: surfaces.commands(folder, copies(), options.seed),
         "pages": lambda: surfaces.pages(copies(), options.seed),
         "process": lambda: core.process(copies()[middle], middle, options.seed),

@@ -114,8 +114,8 @@ class Backlog(Peer):
 
 _CREATE_BOARD = """
 from fastapi.testclient import TestClient
-from backend.app.main import create_app
-with TestClient(create_app(), base_url="http://127.0.0.1") as client:
+from backend.app.main import app
+with TestClient(app, base_url="http://127.0.0.1") as client:
     client.post("/api/auth/login", json={"username": "bench", "password": "for the benchmark"}).raise_for_status()
     client.post("/api/boards", json={"name": "bench"}).raise_for_status()
 """

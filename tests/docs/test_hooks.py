@@ -1,0 +1,104 @@
+"""Runs each example of docs/hooks.md as a plugin."""
+
+from types import ModuleType
+
+import pytest
+
+from norns_mcp.api import Context
+from norns_mcp.hub import boards, deciding
+from tests.docs.pages import blocks
+from tests.support.programs import ROOT
+from tests.support.refusals import refused
+
+IMPORTS, *EXAMPLES = blocks((ROOT / "docs/hooks.md").read_text("utf-8"), "python")
+
+
+@pytest.fixture
+def example(norns, request):
+    """Installs the example of the hook that the test is named after."""
+    [source] = [each for each in EXAMPLES if f"def {request.node.name.replace('test_', 'norns_')}(" in each]
+    module = ModuleType("example")
+    exec(IMPORTS + source, vars(module))
+    norns.install("example", module)
+    return module
+
+
+@pytest.fixture
+def lease(norns, example):
+    norns.board(tools=["*"])
+    norns.card(body="Done when it works.")
+    return norns.claim()
+
+
+def test_tools(lease):
+    assert lease.call("example_count_words", text="a b") == {"words": 2}
+
+
+def test_connector_kinds(norns, lease):
+    norns.connector("desk", queue="HELP", token="not shown")
+    [card] = lease.call("card_import", source="desk", query="mice")["created"]
+    assert norns.call("card_get", card=card)["title"] == "A ticket about mice"
+
+
+def test_keys(norns, example):
+    norns.board(licence="BSD")
+    with refused("invalid", "licence"):
+        norns.board(licence=[])
+
+
+def test_before_call(norns, lease):
+    with refused("not_allowed", "needs a body"):
+        norns.card()
+
+
+def test_workspace(lease):
+    assert lease.workspace == {"database": "scratch_1"}
+
+
+def test_brief(lease):
+    assert lease.brief.endswith("with T-1.")
+
+
+def test_submit(norns, lease):
+    with refused("invalid"):
+        lease.submit("TODO")
+    assert norns.review(lease.submit("All done")["request"])["handoff"]["observed"] == {"words": 2}
+
+
+def test_checks(norns, lease):
+    lease.submit("Done")
+    norns.drain()
+    assert "No full stop." in norns.claim().brief
+
+
+def test_verify(norns, lease):
+    Context(norns.hub, "example").remember("frozen", True)
+    with refused("conflict", "stale", "frozen"):
+        norns.approve(lease.submit()["request"])
+
+
+def test_diff(norns, lease):
+    norns.reject(lease.submit("Old")["request"])
+    assert norns.review(norns.claim().submit("New")["request"])["diff_since_rejection"].endswith("-Old\n+New")
+
+
+def test_land(norns, lease):
+    norns.approve(lease.submit()["request"])
+    assert deciding.land(norns.hub, norns.human, lease.card)["landed"] == ["Released T-1."]
+
+
+def test_setup(norns, example, tmp_path):
+    (tmp_path / "CONTRIBUTING.md").touch()
+    definition = boards.template("default")[0]
+    assert example.norns_setup(tmp_path, definition)
+    assert "CONTRIBUTING" in boards.draft(norns.hub, definition).definition["stage"][0]["prompt"]
+
+
+def test_event(norns, lease):
+    norns.approve(lease.submit()["request"])
+    norns.drain()
+    assert Context(norns.hub, "example").recall(lease.card) == "done"
+
+
+def test_doctor(norns, example):
+    assert example.norns_doctor(Context(norns.hub, "example"))[0].status == "warning"

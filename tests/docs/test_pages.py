@@ -1,0 +1,40 @@
+import re
+
+import pytest
+
+from norns_mcp import hookspecs
+from tests.docs import reference
+from tests.docs.pages import PAGES
+from tests.support.programs import ROOT
+
+
+def test_the_reference_is_what_the_code_generates():
+    for name, text in reference.pages().items():
+        assert (reference.FOLDER / name).read_text("utf-8") == text, "run `python -m tests.docs.reference`"
+
+
+def test_every_promise_has_a_test():
+    promised = re.findall(r"^(\d)\. ", (ROOT / "docs/security.md").read_text("utf-8"), re.MULTILINE)
+    marked = {
+        n
+        for path in (ROOT / "tests").rglob("test_*.py")
+        for n in re.findall(r"mark\.promise\((\d)\)", path.read_text("utf-8"))
+    }
+    assert len(promised) == 8 and set(promised) == marked
+
+
+def test_every_hook_has_a_section():
+    headings = " ".join(re.findall(r"^## .*", (ROOT / "docs/hooks.md").read_text("utf-8"), re.MULTILINE))
+    assert set(re.findall(r"norns_\w+", headings)) == {
+        name for name in vars(hookspecs) if name.startswith("norns_")
+    }
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
