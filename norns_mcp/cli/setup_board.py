@@ -15,6 +15,7 @@ from norns_mcp.hub.context import Context
 from norns_mcp.hub.hub import Hub
 from norns_mcp.hub.rules import SLOW_SECONDS
 from norns_mcp.machine import boardfile
+from norns_mcp.machine.plans import prefix_for
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,8 @@ def choose(
         unused = "--template is for a new board; to add one, give --board a new name."
         return Choice(found.name, notes=[unused] if template else [])
     definition, text = boards.template(template or "default")
-    definition["name"] = name or _unique(_name(folder.name), "-", [row.name for row in rows])
-    definition["prefix"] = _unique(_prefix(definition["name"]), "", [row.prefix for row in rows])
+    definition["name"] = name or _unique(_name(folder.name), [row.name for row in rows])
+    definition["prefix"] = prefix_for(definition["name"], [row.prefix for row in rows])
     notes: list[str] = []
     hub.ready()
     if is_git:
@@ -65,17 +66,7 @@ def _name(folder: str) -> str:
     return re.sub(r"[^\w.-]+", "-", folder).strip("-_.")[:50] or "board"
 
 
-def _prefix(name: str) -> str:
-    """The initials of several words, or the start of one."""
-    plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().upper()
-    words = re.findall(r"[A-Z][A-Z0-9]*", plain) or ["CARD"]
-    prefix = "".join(word[0] for word in words[:4]) if len(words) > 1 else words[0]
-    prefix = prefix if len(prefix) <= 5 else prefix[:3]
-    # R-7 is a request.
-    return "CARD" if prefix == "R" else prefix
-
-
-def _unique(wanted: str, joint: str, taken: list[str]) -> str:
+def _unique(wanted: str, taken: list[str]) -> str:
     used = {each.casefold() for each in taken}
-    numbered = (f"{wanted}{joint}{number}" for number in itertools.count(2))
+    numbered = (f"{wanted}-{number}" for number in itertools.count(2))
     return next(each for each in itertools.chain([wanted], numbered) if each.casefold() not in used)

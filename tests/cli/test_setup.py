@@ -166,9 +166,9 @@ class TestFiles:
     @pytest.mark.parametrize(
         ("folder", "name", "prefix"),
         [
-            ("看板", "看板", "CARD"),
-            ("2048", "2048", "CARD"),
-            (".r", "r", "CARD"),
+            ("看板", "看板", "B"),
+            ("2048", "2048", "B"),
+            (".r", "r", "R2"),
             ("Übersicht", "Übersicht", "UBE"),
         ],
     )

@@ -1,0 +1,17 @@
+"""`norns mcp` inside a worker's run: stdio for the agent, and the worker's relay behind it."""
+
+import anyio
+from mcp.server.stdio import stdio_server
+
+from norns_mcp.worker import link, relay
+
+
+def serve(url: str, lease: str) -> None:
+    stage = link.over_http(url, lease)
+    server = relay.forwarding(lambda _: stage)
+
+    async def run() -> None:
+        async with stdio_server() as (incoming, outgoing):
+            await server.run(incoming, outgoing, server.create_initialization_options())
+
+    anyio.run(run)

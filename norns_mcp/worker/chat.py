@@ -1,0 +1,86 @@
+"""An agent made of an OpenAI-compatible model and the stage's tools."""
+
+from collections.abc import Awaitable, Callable
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+import orjson
+
+from norns_mcp.errors import Refusal
+from norns_mcp.values import Json, dumps
+from norns_mcp.worker.link import text_of
+from norns_mcp.worker.relay import Stage
+from norns_mcp.worker.transcript import Transcript
+
+if TYPE_CHECKING:
+    from norns_mcp.hub.connectors import Connector
+
+
+def model_of(chosen: str | None, connector: "Connector") -> str:
+    """Refuses if there is no way to chat through this connector."""
+    if find_spec("openai") is None:
+        raise Refusal("unavailable", "The openai package is missing. Install norns-mcp[openai].")
+    if not hasattr(connector.config, "api_key"):
+        raise Refusal("invalid", f"Connector '{connector.name}' is not of the kind openai. Name another.")
+    if not (model := chosen or connector.config.model):
+        raise Refusal("invalid", f"No model is named. Set `model` in the profile or in '{connector.name}'.")
+    return str(model)
+
+
+async def converse(
+    prompt: str,
+    stage: Stage,
+    transcript: Transcript,
+    connector: "Connector",
+    go_on: Callable[[], Awaitable[bool]],
+) -> None:
+    choice, config = transcript.choice, connector.config
+    model = transcript.model = model_of(choice.model, connector)
+    import openai
+
+    tools: list[Any] = [
+        {
+            "type": "function",
+            "function": {"name": each.name, "description": each.description, "parameters": each.input_schema},
+        }
+        for each in await stage.tools()
+    ]
+    messages: list[Any] = [{"role": "user", "content": prompt}]
+    effort: Any = choice.effort or openai.omit
+    # Never None: the package would then send OPENAI_API_KEY to whichever server this is.
+    key = config.api_key.get_secret_value() if config.api_key else "none"
+    async with openai.AsyncOpenAI(base_url=config.base_url, api_key=key) as client:
+        for _ in range(choice.profile.max_turns):
+            try:
+                reply = await client.chat.completions.create(
+                    model=model, messages=messages, tools=tools, reasoning_effort=effort
+                )
+                message = reply.choices[0].message
+            except (openai.OpenAIError, AttributeError, LookupError, TypeError, ValueError) as error:
+                raise Refusal("unavailable", f"{config.base_url} gave no usable answer: {error}") from None
+            if usage := reply.usage:
+                transcript.count(usage.prompt_tokens, usage.completion_tokens, getattr(usage, "cost", None))
+            if message.content:
+                transcript.say(message.content)
+            # Whole, because DeepSeek wants its reasoning back.
+            messages.append(said := message.model_dump(exclude_none=True))
+            for call in said.get("tool_calls", ()):
+                result = await _call(stage, call["function"], transcript)
+                messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})
+            if not message.tool_calls or not await go_on():
+                return
+    raise Refusal("unavailable", f"The model did not finish in {choice.profile.max_turns} turns (max_turns).")
+
+
+async def _call(stage: Stage, function: Json, transcript: Transcript) -> str:
+    try:
+        arguments = orjson.loads(function.get("arguments") or "{}")
+    except orjson.JSONDecodeError:
+        arguments = None
+    transcript.tool(function["name"], arguments)
+    try:
+        if not isinstance(arguments, dict):
+            raise Refusal("invalid", "The arguments are not a JSON object. Call the tool again.")
+        return text_of(await stage.call_tool(function["name"], arguments))
+    except Refusal as refusal:
+        return dumps(refusal.as_json())

@@ -1,0 +1,29 @@
+"""What a worker is given by whoever starts it."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from norns_mcp.hub.connectors import Connector
+from norns_mcp.values import Json
+from norns_mcp.worker.link import Link
+from norns_mcp.worker.profiles import Profiles
+
+
+@dataclass(frozen=True)
+class Host:
+    link: Link
+    remote: bool
+    """Whether the hub's disk is out of reach, so that work travels through git."""
+    profiles: Profiles
+    cache: Path
+    env: Callable[[], dict[str, str]]
+    """The environment for a child, without any secret of Norns."""
+    connector: Callable[[str], Connector]
+    redact: Callable[[str], str]
+    show: Callable[[Json], None]
+    """Gets each `event`: started, output, ended or notice."""
+    stopping: threading.Event
+    settle: Callable[[], None] = lambda: None
+    """Finishes the checks and automatic stages that are due, where no server can be counted on to."""

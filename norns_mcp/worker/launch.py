@@ -1,0 +1,88 @@
+"""Starts an agent's program as its profile says, pinned to one lease."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from norns_mcp.values import dumps
+from norns_mcp.worker import process
+from norns_mcp.worker.profiles import Words
+from norns_mcp.worker.transcript import Transcript
+
+LONGEST_ARGUMENT = 30_000
+"""Windows takes 32,767 characters in a whole command line."""
+
+_PLACEHOLDER = re.compile(r"\{(\w+)\}")
+
+
+@dataclass(frozen=True)
+class Task:
+    card: str
+    stage: str
+    lease: str
+    url: str
+    prompt: str
+    workspace: Path
+    read_only: bool
+
+
+def _filled(template: Any, values: Mapping[str, str]) -> Any:
+    """In one pass, so that a card's text is never read as a placeholder. Other braces stay."""
+    if isinstance(template, str):
+        return _PLACEHOLDER.sub(lambda match: values.get(match[1], match[0]), template)
+    if isinstance(template, dict):
+        return {key: _filled(value, values) for key, value in template.items()}
+    return [_filled(each, values) for each in template] if isinstance(template, list) else template
+
+
+def _argv(words: Words, values: Mapping[str, str]) -> Iterator[str]:
+    for word in words:
+        if isinstance(word, str):
+            yield _filled(word, values)
+        elif all(values.get(name) != "" for name in _PLACEHOLDER.findall(" ".join(word))):
+            yield from _filled(word, values)
+
+
+def _pinning(task: Task, inherited: Mapping[str, str]) -> dict[str, str]:
+    direct = ",".join(filter(None, [inherited.get("no_proxy") or inherited.get("NO_PROXY"), "127.0.0.1"]))
+    return {
+        "NORNS_LEASE": task.lease,
+        "NORNS_MCP_URL": task.url,
+        "NORNS_CARD": task.card,
+        "NORNS_STAGE": task.stage,
+        "NORNS_READ_ONLY": "1" if task.read_only else "",
+        "NO_PROXY": direct,
+        "no_proxy": direct,
+        "PWD": str(task.workspace),
+    }
+
+
+async def launch(task: Task, transcript: Transcript, env: Mapping[str, str], errors: process.Sink) -> int:
+    choice = transcript.choice
+    profile = choice.profile
+    mode = profile.read_only if task.read_only else profile.editing
+    with TemporaryDirectory(prefix="norns-run-", ignore_cleanup_errors=True) as folder:
+        prompt_file = Path(folder, "prompt.md")
+        prompt_file.write_text(task.prompt, "utf-8")
+        fits = len(task.prompt.encode()) <= LONGEST_ARGUMENT
+        values = {key: str(getattr(task, key)) for key in ("card", "stage", "lease", "url", "workspace")} | {
+            "prompt": task.prompt if fits else f"Read {prompt_file}, and do what it says.",
+            "prompt_file": str(prompt_file),
+            "files": folder,
+            "model": choice.model or "",
+            "effort": choice.effort or "",
+        }
+        for name, content in _filled(profile.files | mode.files, values).items():
+            Path(folder, name).write_text(content if isinstance(content, str) else dumps(content), "utf-8")
+        words = [*profile.argv, *mode.args, *profile.args]
+        return await process.run(
+            list(_argv(words, values)),
+            {**env, **_pinning(task, env), **_filled(profile.env | mode.env, values)},
+            task.workspace,
+            transcript.feed,
+            errors,
+            stdin=None if "{prompt" in str(words) else prompt_file,
+        )

@@ -1,0 +1,114 @@
+"""The worker's side of MCP. Each call connects anew, so a hub that restarts costs one call at most."""
+
+import ssl
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, Self, TypeVar
+
+import mcp_types as types
+import orjson
+from mcp import Client
+from mcp.server.lowlevel import Server
+
+from norns_mcp.errors import Refusal
+from norns_mcp.hub.plugins import describe_error
+from norns_mcp.hub.rules import WORKSPACE_SECONDS
+from norns_mcp.values import Json
+
+T = TypeVar("T")
+Connect = Callable[[str | None], AbstractAsyncContextManager[Client]]
+"""Gives a client that is the worker; or, for a lease, one that is pinned to it."""
+
+LONGEST_CALL = WORKSPACE_SECONDS + 180
+
+
+def _client(server: Any) -> Client:
+    return Client(server, mode="2026-07-28", validate_tool_results=False, cache=None)
+
+
+def text_of(result: types.CallToolResult) -> str:
+    return "".join(part.text for part in result.content if isinstance(part, types.TextContent))
+
+
+@dataclass(frozen=True)
+class Link:
+    connect: Connect
+    lease: str | None = None
+
+    def pinned(self, lease: str) -> Self:
+        return replace(self, lease=lease)
+
+    async def _ask(self, request: Callable[[Client], Awaitable[T]]) -> T:
+        try:
+            async with self.connect(self.lease) as client:
+                return await request(client)
+        except Exception as error:
+            while isinstance(error, ExceptionGroup):
+                error = error.exceptions[0]
+            if isinstance(error, Refusal):
+                raise error from None
+            raise Refusal("unavailable", f"The hub does not answer ({describe_error(error)}).") from None
+
+    async def tools(self) -> list[types.Tool]:
+        return (await self._ask(lambda client: client.list_tools())).tools
+
+    async def call_tool(self, name: str, arguments: Json) -> types.CallToolResult:
+        return await self._ask(lambda client: client.call_tool(name, arguments))
+
+    async def call(self, name: str, /, **arguments: Any) -> Json:
+        """The whole result as a value, or its refusal raised."""
+        found = value_of(await self.call_tool(name, arguments))
+        if "json_part" not in found:
+            return found
+        text = found["json_part"]
+        while "cursor" in found:
+            found = value_of(await self.call_tool(name, {**arguments, "cursor": found["cursor"]}))
+            text += found["json_part"]
+        whole: Json = orjson.loads(text)
+        return whole
+
+
+def value_of(result: types.CallToolResult) -> Json:
+    value: Json = orjson.loads(text_of(result))
+    if result.is_error:
+        raise Refusal.from_json(value)
+    return value
+
+
+def in_process(server_for: Callable[[str | None], Server[Any]]) -> Link:
+    return Link(lambda lease: _client(server_for(lease)))
+
+
+def over_http(url: str, token: str) -> Link:
+    import httpx2
+    from mcp.client.streamable_http import streamable_http_client
+
+    @cache
+    def trust() -> ssl.SSLContext:
+        return httpx2.create_ssl_context()
+
+    async def check(response: httpx2.Response) -> None:
+        if response.status_code == 401:
+            raise Refusal(
+                "not_allowed", f"{url} refuses the token. `norns token add NAME --worker` makes one."
+            )
+        if response.status_code not in (200, 202, 400):
+            raise Refusal("unavailable", f"{url} answers with HTTP {response.status_code}.")
+
+    @asynccontextmanager
+    async def connect(lease: str | None) -> AsyncIterator[Client]:
+        async with (
+            httpx2.AsyncClient(
+                headers={"Authorization": f"Bearer {lease or token}"},
+                timeout=httpx2.Timeout(LONGEST_CALL, connect=10),
+                verify=trust(),
+                trust_env=httpx2.URL(url).host not in ("127.0.0.1", "localhost", "::1"),
+                event_hooks={"response": [check]},
+            ) as http,
+            _client(streamable_http_client(url, http_client=http)) as client,
+        ):
+            yield client
+
+    return Link(connect)

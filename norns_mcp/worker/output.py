@@ -1,0 +1,42 @@
+"""A run's output on its way from the agent's threads to the hub."""
+
+import threading
+from collections.abc import Callable
+
+KEPT = 2_000_000
+"""Characters of one run's output. Beyond them, only the end is kept."""
+TAIL = 2000
+AT_ONCE = 200_000
+
+
+class Output:
+    def __init__(self, redact: Callable[[str], str]) -> None:
+        self._redact = redact
+        self._lock = threading.Lock()
+        self._lines: list[str] = []
+        self._unsent = ""
+        self._total = 0
+        self.tail = ""
+
+    def write(self, text: str) -> None:
+        text = self._redact(text.replace("\0", "")).encode(errors="replace").decode()
+        with self._lock:
+            if self._total < KEPT:
+                self._lines.append(text[: KEPT - self._total])
+            self._total += len(text)
+            self.tail = (self.tail + text)[-TAIL:]
+
+    def close(self) -> None:
+        with self._lock:
+            if self._total > KEPT:
+                self._lines.append(f"\n[Cut after {KEPT:,} characters. The output ended with:]\n{self.tail}")
+
+    def unsent(self) -> str:
+        """The next piece. It stays until `sent`, so a report that fails loses nothing."""
+        with self._lock:
+            self._unsent += "".join(self._lines)
+            self._lines.clear()
+            return self._unsent[:AT_ONCE]
+
+    def sent(self, piece: str) -> None:
+        self._unsent = self._unsent[len(piece) :]

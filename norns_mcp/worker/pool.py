@@ -1,0 +1,183 @@
+"""Claims ready tracks, and gives each to a run of its own."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import anyio
+from anyio import to_thread
+
+from norns_mcp.errors import Refusal, near_miss, quoted
+from norns_mcp.values import Json
+from norns_mcp.worker.host import Host
+from norns_mcp.worker.relay import Relay
+from norns_mcp.worker.run import Run
+
+WAIT_SECONDS = 45
+SHORT_WAIT_SECONDS = 3
+"""For a wait that nothing can cut short. It is never cancelled, or the lease that it returns would be lost."""
+LONGEST_PAUSE = 10
+
+
+@dataclass(frozen=True)
+class Orders:
+    jobs: int = 1
+    board: str | None = None
+    card: str | None = None
+    stage: str | None = None
+    until: str | None = None
+    once: bool = False
+    drain: bool = False
+
+
+class Worker:
+    def __init__(self, host: Host, orders: Orders) -> None:
+        self._host, self._orders = host, orders
+        self._relay = Relay()
+        self._board, self._skip = orders.board, list[str]()
+        self._busy = 0
+        self._run_ended = anyio.Event()
+        self._unsettled: set[str] = set()
+        self._done = False
+        self._fatal: Refusal | None = None
+        self._failed: set[tuple[str, str]] = set()
+        self._reason: str | None = None
+
+    async def work(self) -> list[tuple[str, str]]:
+        """Until the orders are carried out or the host stops. Returns the tracks whose last run failed."""
+        if "stage_report" not in [each.name for each in await self._host.link.tools()]:
+            raise Refusal(
+                "not_allowed", "That token is not a worker's. `norns token add NAME --worker` makes one."
+            )
+        if self._orders.until:
+            await self._find_limit(self._orders.until)
+        async with self._relay.serving(), anyio.create_task_group() as tasks:
+            for _ in range(self._orders.jobs):
+                tasks.start_soon(self._job)
+        if self._fatal:
+            raise self._fatal
+        await to_thread.run_sync(self._host.settle)
+        return sorted(self._failed)
+
+    async def _find_limit(self, until: str) -> None:
+        """The stage at which to stop, and all that lie beyond it."""
+        link, card = self._host.link, self._orders.card
+        if card and not self._board:
+            prefix = (await link.call("card_get", card=card))["id"].rpartition("-")[0]
+            self._board = next(
+                e["name"] for e in (await link.call("board_list"))["boards"] if e["prefix"] == prefix
+            )
+        board = await link.call("board_get", board=self._board)
+        self._board, reached = board["name"], {until.strip().casefold()}
+        for stage in board["stages"]:
+            if stage["name"].casefold() in reached:
+                self._skip.append(stage["name"])
+                lines = [stage["next"], *(route["to"] for route in stage.get("route", ()))]
+                reached |= {name.casefold() for line in lines for name in line}
+        if not self._skip and until != "done":
+            hint = near_miss(until, [stage["name"] for stage in board["stages"]])
+            raise Refusal("not_found", f"--until: board '{self._board}' has no stage {quoted(until)}.{hint}")
+
+    @property
+    def _goes_on(self) -> bool:
+        return not (self._done or self._host.stopping.is_set())
+
+    async def _job(self) -> None:
+        pause = 0.0
+        while self._goes_on:
+            asked = anyio.current_time()
+            try:
+                worked = await self._take_one()
+                if self._orders.once:
+                    return
+                if not worked:
+                    await self._look_around()
+            except Refusal as refusal:
+                if refusal.code != "unavailable" or self._orders.once:
+                    self._fatal, self._done = refusal, True
+                    return
+                self._notice(f"{refusal.message} Trying again.")
+                await self._rest(pause := min(2 * pause + 0.5, LONGEST_PAUSE))
+                continue
+            # Woken at once for nothing: another job was quicker, or the track is not for this worker.
+            hasty = not (worked or self._orders.drain) and anyio.current_time() - asked < 0.5
+            await self._rest(pause := min(2 * pause + 0.02, 1) if hasty else 0)
+
+    async def _rest(self, seconds: float) -> None:
+        deadline = anyio.current_time() + seconds
+        while self._goes_on and (left := deadline - anyio.current_time()) > 0:
+            await anyio.sleep(min(left, 0.2))
+
+    def _notice(self, text: str) -> None:
+        if text != self._reason:
+            self._reason = text
+            self._host.show({"event": "notice", "text": text})
+
+    @property
+    def _patience(self) -> float:
+        orders = self._orders
+        if orders.once or orders.drain or self._reason is None:
+            return 0
+        return SHORT_WAIT_SECONDS if self._host.remote or orders.card else WAIT_SECONDS
+
+    async def _take_one(self) -> bool:
+        orders, link = self._orders, self._host.link
+        self._busy += 1
+        try:
+            claim = await link.call(
+                "stage_claim",
+                **{"board": self._board, "card": orders.card, "stage": orders.stage, "skip": self._skip},
+                seconds=self._patience,
+                remote=self._host.remote,
+            )
+            if claim["lease"] is None:
+                if self._reason is None or "request" in claim:
+                    self._notice(
+                        f"{claim['reason'].partition(' Call ')[0]} {claim.get('tell_user', '')}".strip()
+                    )
+                return False
+            await self._run(claim)
+            return True
+        finally:
+            self._busy -= 1
+
+    async def _run(self, claim: Json) -> None:
+        profile, track = None, (claim["card"], claim["stage"])
+        try:
+            profile = self._host.profiles.name_for(claim["profile"])
+        except Refusal as refusal:
+            # The card is not at fault, so it must not use up its attempts.
+            self._fatal, self._done = refusal, True
+        if not (profile and self._goes_on):
+            with suppress(Refusal):
+                await self._host.link.call("stage_release", lease=claim["lease"])
+            return
+        ended = await Run(self._host, self._relay, claim).work(profile)
+        (self._failed.add if "why" in ended else self._failed.discard)(track)
+        if self._orders.drain:
+            self._unsettled.add(claim["card"])
+        self._run_ended.set()
+        self._run_ended = anyio.Event()
+
+    async def _look_around(self) -> None:
+        """Nothing could be claimed: finds out whether anything is left to wait for."""
+        orders, link = self._orders, self._host.link
+        if orders.card:
+            tracks = (await link.call("card_get", card=orders.card))["tracks"]
+            self._done |= all(each["stage"] in self._skip for each in tracks)
+        if orders.drain:
+            if not self._busy and not await self._is_more_coming() and not self._busy:
+                self._done = True
+                self._run_ended.set()
+            with anyio.move_on_after(0.5):
+                await self._run_ended.wait()
+
+    async def _is_more_coming(self) -> bool:
+        """Whether a card that this worker has had is being checked, or waits out a failure."""
+        await to_thread.run_sync(self._host.settle)
+        for card in list(self._unsettled):
+            for track in (await self._host.link.call("card_get", card=card))["tracks"]:
+                mine = (self._orders.stage or track["stage"]).casefold() == track["stage"].casefold()
+                if track["status"] in ("ready", "checking") and mine and track["stage"] not in self._skip:
+                    return True
+            self._unsettled.discard(card)
+        return False

@@ -1,0 +1,105 @@
+"""Runs a program so that nothing it starts outlives it, a cancellation, or this process."""
+
+import os
+import shutil
+import signal
+import sys
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from functools import partial
+from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired, call
+from typing import IO
+
+import anyio
+from anyio import to_thread
+
+from norns_mcp.errors import Refusal
+from norns_mcp.hub.child import WATCHDOG
+from norns_mcp.values import MAX_MESSAGE
+
+GRACE_SECONDS = 2
+Sink = Callable[[str], None]
+
+
+async def run(
+    argv: Sequence[str], env: Mapping[str, str], cwd: Path, out: Sink, err: Sink, stdin: Path | None = None
+) -> int:
+    """The exit status. The sinks get each line, on other threads."""
+    if (
+        program := shutil.which(cwd / argv[0] if os.sep in argv[0] else argv[0], path=env.get("PATH"))
+    ) is None:
+        raise Refusal("unavailable", f"{argv[0]} is not installed, or not on the PATH.")
+    ending = ExitStack()
+    try:
+        process = _start([str(program), *argv[1:]], env, cwd, (out, err), stdin, ending)
+        # A limiter of its own, or the 41st job would wait for a thread.
+        return await to_thread.run_sync(
+            process.wait, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1)
+        )
+    except (OSError, ValueError) as error:
+        raise Refusal("unavailable", f"{argv[0]} cannot be started: {error}.") from None
+    finally:
+        with anyio.CancelScope(shield=True):
+            await to_thread.run_sync(ending.close)
+
+
+def _start(
+    argv: list[str],
+    env: Mapping[str, str],
+    cwd: Path,
+    sinks: tuple[Sink, Sink],
+    stdin: Path | None,
+    ending: ExitStack,
+) -> Popen[str]:
+    readers, group = ending.enter_context(ExitStack()), None
+    if sys.platform != "win32":
+        watchdog = Popen(
+            WATCHDOG, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, env={"PATH": os.defpath}, process_group=0
+        )
+        group = watchdog.pid
+        ending.callback(watchdog.communicate)
+        ending.callback(_signal, group, signal.SIGKILL)
+    with open(stdin or os.devnull, "rb") as source:
+        process = Popen(
+            argv,
+            stdin=source,
+            stdout=PIPE,
+            stderr=PIPE,
+            env=env,
+            cwd=cwd,
+            process_group=group,
+            encoding="utf-8",
+            errors="replace",
+        )
+    ending.callback(_ask_to_end, process, group)
+    for stream, sink in zip((process.stdout, process.stderr), sinks, strict=True):
+        reader = threading.Thread(target=_read, args=(stream, sink), daemon=True)
+        reader.start()
+        # With a limit: a program that has left the group may still hold the pipe.
+        readers.callback(reader.join, GRACE_SECONDS)
+    return process
+
+
+def _read(stream: IO[str], sink: Sink) -> None:
+    with stream:
+        for line in iter(partial(stream.readline, MAX_MESSAGE), ""):
+            sink(line)
+
+
+def _signal(group: int, number: int) -> None:
+    with suppress(OSError):
+        os.killpg(group, number)
+
+
+def _ask_to_end(process: Popen[str], group: int | None) -> None:
+    if process.poll() is not None:
+        return
+    if group is None:
+        call(["taskkill", "/T", "/F", "/PID", str(process.pid)], stdout=DEVNULL, stderr=DEVNULL)
+    else:
+        _signal(group, signal.SIGTERM)
+    with suppress(TimeoutExpired):
+        process.wait(GRACE_SECONDS)
+    process.kill()

@@ -1,0 +1,141 @@
+"""Which agent works a stage, and with which model: `config/profiles.toml`, changed by `hub.toml`."""
+
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal, Self, TypeVar
+
+from pydantic import Field, ValidationError, model_validator
+
+from norns_mcp import paths
+from norns_mcp.errors import Refusal, explain, near_miss, quoted
+from norns_mcp.files import parse_toml, read_text
+from norns_mcp.hub.settings import Settings
+from norns_mcp.machine.definition import Seconds, Table
+from norns_mcp.values import Json
+
+T = TypeVar("T", bound=Table)
+Words = list[str | list[str]]
+"""A nested list is left out when a placeholder in it is empty."""
+
+FOUND_ON_PATH = ("claude", "codex", "gemini", "opencode")
+
+
+class Price(Table):
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+
+
+class Model(Table):
+    id: str | dict[str, str] | None = Field(None, description="The provider's id for it, or one by provider.")
+    effort: str | None = Field(None, description="The reasoning effort, in the client's own words.")
+    usd_per_million: Price | None = Field(None, description="For clients that report tokens but no cost.")
+
+
+class Launch(Table):
+    args: Words = Field([], description="Arguments to put after `argv`.")
+    env: dict[str, str] = Field({}, description="Environment variables to add.")
+    files: dict[str, str | Json] = Field({}, description="Files to write under `{files}`; a table as JSON.")
+
+
+class Profile(Launch):
+    argv: Words = Field([], description="The program and its arguments. There is no shell.")
+    connector: str | None = Field(
+        None, description="Instead of `argv`: an `openai` connector to chat through."
+    )
+    read_only: Launch = Field(Launch(), description="What is added for a stage that may not edit.")
+    editing: Launch = Field(Launch(), description="What is added for any other stage.")
+    mcp: bool = Field(True, description="False asks the agent to answer with its handoff as JSON.")
+    output: Literal["text", "claude", "codex", "gemini", "opencode", "grok"] = "text"
+    provider: str | None = Field(None, description="Chooses among a model's ids.")
+    model: str | None = Field(None, description="A name from `[models]`, or the provider's own id.")
+    effort: str | None = Field(None, description="Instead of the model's.")
+    fallbacks: list[str] = Field([], description="Profiles to try, in order, when this one fails.")
+    timeout: Seconds = Field(3600, description="Seconds after which the agent is ended.")
+    max_turns: int = Field(50, ge=1, description="With `connector`: the most requests in one run.")
+
+    @model_validator(mode="after")
+    def _one_way_to_run(self) -> Self:
+        if bool(self.argv) == bool(self.connector):
+            raise ValueError("a profile needs either argv or connector")
+        if self.argv and not isinstance(self.argv[0], str):
+            raise ValueError("argv starts with the program")
+        return self
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A profile with its model worked out."""
+
+    name: str
+    profile: Profile
+    model: str | None
+    effort: str | None
+    price: Price | None
+
+
+def _merged(base: Json, over: Json) -> Json:
+    def one(old: Any, new: Any) -> Any:
+        return _merged(old, new) if isinstance(old, dict) and isinstance(new, dict) else new
+
+    return base | {key: one(base.get(key), value) for key, value in over.items()}
+
+
+def _checked(kind: type[T], table: Json, where: str) -> T:
+    for key in table.keys() - kind.model_fields.keys():
+        hint = near_miss(key, [*kind.model_fields, "extends"])
+        raise Refusal("invalid", f"hub.toml: [{where}] has the unknown key {quoted(key)}.{hint}")
+    try:
+        return kind.model_validate(table)
+    except ValidationError as error:
+        raise Refusal("invalid", f"hub.toml: [{where}]: {explain(error)}.") from None
+
+
+class Profiles:
+    """`profile` and `model` come from the command line, and win over what boards and hub.toml say."""
+
+    def __init__(self, settings: Settings, profile: str | None = None, model: str | None = None) -> None:
+        path = paths.shipped("profiles.toml")
+        shipped = parse_toml(read_text(path), path.name)
+        self._tables = _merged(shipped["profiles"], settings.profiles)
+        self._models = _merged(shipped["models"], settings.models)
+        self._default, self._forced, self._model = settings.profile, profile, model
+
+    def name_for(self, named: str | None) -> str:
+        """`named` is what the stage or its board asks for."""
+        installed = (each for each in FOUND_ON_PATH if shutil.which(self._table(each)["argv"][0]))
+        if name := self._forced or named or self._default or next(installed, None):
+            return name
+        raise Refusal(
+            "unavailable",
+            f"There is no agent to start. Install one of {', '.join(FOUND_ON_PATH)}, or set `profile` in hub.toml.",
+        )
+
+    def chain(self, name: str) -> list[Choice]:
+        """The profile, and then its fallbacks and theirs, each once."""
+        return list(self._walk(name, self._model, set()))
+
+    def _walk(self, name: str, model: str | None, seen: set[str]) -> Iterator[Choice]:
+        if name not in seen:
+            seen.add(name)
+            yield (choice := self._choice(name, model))
+            for fallback in choice.profile.fallbacks:
+                yield from self._walk(fallback, None, seen)
+
+    def _table(self, name: str, extending: tuple[str, ...] = ()) -> Json:
+        if not isinstance(name, str) or name not in self._tables:
+            hint = near_miss(str(name), self._tables) or f" The profiles: {', '.join(self._tables)}."
+            raise Refusal("not_found", f"There is no profile {quoted(name)}.{hint}")
+        if name in extending:
+            raise Refusal("invalid", f"hub.toml: [profiles.{name}] extends itself. Break the circle.")
+        table = dict(self._tables[name])
+        parent = table.pop("extends", None)
+        return _merged(self._table(parent, (*extending, name)), table) if parent else table
+
+    def _choice(self, name: str, model_name: str | None) -> Choice:
+        profile = _checked(Profile, self._table(name), f"profiles.{name}")
+        model_name = model_name or profile.model
+        table = self._models.get(model_name or "", {})
+        model = _checked(Model, {"id": model_name, **table}, f"models.{model_name}")
+        model_id = model.id.get(profile.provider or name) if isinstance(model.id, dict) else model.id
+        return Choice(name, profile, model_id, profile.effort or model.effort, model.usd_per_million)

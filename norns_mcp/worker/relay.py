@@ -1,0 +1,111 @@
+"""The only door that an agent is shown: loopback HTTP, where a lease is the bearer and reaches its own run."""
+
+import socket
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, nullcontext
+from typing import Any, Protocol
+
+import anyio
+import mcp_types as types
+import uvicorn
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.shared.exceptions import MCPError
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.types import Receive, Scope, Send
+
+from norns_mcp import __version__
+from norns_mcp.engine.actors import hashed
+from norns_mcp.errors import Refusal
+from norns_mcp.values import MAX_MESSAGE, Json, dumps
+
+Context = ServerRequestContext[Any, Any]
+_STAGE = "norns.stage"
+
+
+class Stage(Protocol):
+    """One lease's tools."""
+
+    async def tools(self) -> list[types.Tool]: ...
+    async def call_tool(self, name: str, arguments: Json) -> types.CallToolResult: ...
+
+
+def as_result(value: Json, refused: bool = False) -> types.CallToolResult:
+    return types.CallToolResult(content=[types.TextContent(type="text", text=dumps(value))], is_error=refused)
+
+
+def forwarding(stage_of: Callable[[Context], Stage]) -> Server[Any]:
+    async def list_tools(context: Context, _: object) -> types.ListToolsResult:
+        try:
+            return types.ListToolsResult(tools=await stage_of(context).tools())
+        except Refusal as refusal:
+            raise MCPError(code=types.INTERNAL_ERROR, message=refusal.message) from None
+
+    async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+        try:
+            return await stage_of(context).call_tool(params.name, params.arguments or {})
+        except Refusal as refusal:
+            return as_result(refusal.as_json(), refused=True)
+
+    server: Server[Any] = Server(
+        "norns",
+        version=__version__,
+        instructions="You hold one stage of a card. stage_brief shows it; end it with stage_submit.",
+        get_tool_input_schema=lambda name: None,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+    )
+    # The SDK's tracing would record arguments that nothing has redacted.
+    server.middleware.clear()
+    return server
+
+
+class _Listener(uvicorn.Server):
+    def capture_signals(self) -> Any:
+        """They are the worker's, which has agents to end first."""
+        return nullcontext()
+
+
+class Relay:
+    def __init__(self) -> None:
+        self.url = ""
+        self._stages: dict[str, Stage] = {}
+        server = forwarding(lambda context: context.request.scope[_STAGE])  # type: ignore[union-attr]
+        self._sessions = StreamableHTTPSessionManager(
+            server, json_response=True, stateless=True, max_request_body_size=MAX_MESSAGE
+        )
+
+    def admit(self, lease: str, stage: Stage) -> None:
+        self._stages[hashed(lease)] = stage
+
+    def dismiss(self, lease: str) -> None:
+        del self._stages[hashed(lease)]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope)
+        scope[_STAGE] = self._stages.get(hashed(request.headers.get("authorization", "").partition(" ")[2]))
+        if scope[_STAGE] is None or "origin" in request.headers:
+            refusal = Refusal("not_allowed", "Send NORNS_LEASE as the bearer token, while the run lasts.")
+            await JSONResponse(refusal.as_json(), 401)(scope, receive, send)
+        elif request.method != "POST":
+            await Response(status_code=405, headers={"Allow": "POST"})(scope, receive, send)
+        else:
+            await self._sessions.handle_request(scope, receive, send)
+
+    @asynccontextmanager
+    async def serving(self) -> AsyncIterator[None]:
+        config = uvicorn.Config(
+            self, log_config=None, access_log=False, ws="none", lifespan="off", timeout_keep_alive=3600
+        )
+        listener = _Listener(config)
+        with socket.create_server(("127.0.0.1", 0)) as port:
+            port.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            self.url = f"http://127.0.0.1:{port.getsockname()[1]}/mcp"
+            async with self._sessions.run(), anyio.create_task_group() as tasks:
+                tasks.start_soon(listener.serve, [port])
+                try:
+                    yield
+                finally:
+                    listener.should_exit = listener.force_exit = True

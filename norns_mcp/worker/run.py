@@ -1,0 +1,233 @@
+"""One lease, from the claim to the last report. Whether it went well is what the hub says, not the agent."""
+
+import logging
+from contextlib import suppress
+from pathlib import Path
+
+import anyio
+import mcp_types as types
+
+from norns_mcp.errors import Refusal
+from norns_mcp.hub.plugins import describe_error
+from norns_mcp.hub.redaction import MASK
+from norns_mcp.values import Json
+from norns_mcp.worker import chat, prompts, workspaces
+from norns_mcp.worker.host import Host
+from norns_mcp.worker.launch import Task, launch
+from norns_mcp.worker.link import value_of
+from norns_mcp.worker.output import Output
+from norns_mcp.worker.profiles import Choice
+from norns_mcp.worker.relay import Relay, as_result
+from norns_mcp.worker.transcript import Transcript
+
+log = logging.getLogger(__name__)
+
+TICK_SECONDS = 0.25
+HEARTBEAT_SECONDS = 2
+"""Also how soon a run learns that a human has taken its lease away."""
+REPORT_SECONDS = 30
+PARTING_SECONDS = 60
+"""After its handoff an agent gets this long to exit, because most say only then what they have used."""
+HANDED_OVER = ("submitted", "asked", "parked")
+
+
+class Run:
+    def __init__(self, host: Host, relay: Relay, claim: Json) -> None:
+        self._host, self._relay, self._claim = host, relay, claim
+        self._lease: str = claim["lease"]
+        self._pinned = host.link.pinned(self._lease)
+        self._workspace = workspaces.Workspace(Path(), read_only=True)
+        self._output = Output(self._redact)
+        self._transcripts: list[Transcript] = []
+        self._working = anyio.CancelScope()
+        self._reporting = anyio.Lock()
+        self._reported: tuple[float, Json | None] = (anyio.current_time(), None)
+        self._state: Json = {"outcome": "live"}
+        self._halted: str | None = None
+        """Why the worker has ended the run, through no fault of the agent."""
+        self._gave_up: str | None = None
+
+    def _redact(self, text: str) -> str:
+        return self._host.redact(text).replace(self._lease, MASK)
+
+    def _show(self, event: str, **facts: object) -> None:
+        self._host.show(
+            {"event": event, **{key: self._claim[key] for key in ("card", "stage", "run")}, **facts}
+        )
+
+    @property
+    def _is_live(self) -> bool:
+        return bool(self._state["outcome"] == "live")
+
+    async def work(self, profile: str) -> Json:
+        """How the lease ended, and where the track is."""
+        started, failure = anyio.current_time(), None
+        self._show("started", title=self._claim["title"], profile=profile)
+        self._relay.admit(self._lease, self)
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(self._keep_in_touch)
+            with self._working:
+                failure = await self._failure_of(profile)
+            async with self._reporting:
+                tasks.cancel_scope.cancel()
+        self._relay.dismiss(self._lease)
+        failure = failure and self._redact(failure)
+        await self._finish(failure)
+        why = {"why": why} if (why := self._halted or failure) and not self._handed_over else {}
+        ended = {**self._state, **why, "usage": self._usage(), "seconds": anyio.current_time() - started}
+        self._show("ended", **ended)
+        return ended
+
+    @property
+    def _handed_over(self) -> bool:
+        return self._state["outcome"] in HANDED_OVER
+
+    async def _failure_of(self, profile: str) -> str | None:
+        try:
+            choices, brief = self._host.profiles.chain(profile), await self._brief()
+            async with workspaces.opened(self._host, self._claim, self._output.write) as self._workspace:
+                return await self._try_each(choices, brief)
+        except Refusal as refusal:
+            return refusal.message
+        except Exception as error:
+            log.exception("The run of %s failed", self._claim["card"])
+            return f"The worker failed: {describe_error(error)}"
+
+    async def _brief(self) -> str:
+        page = self._claim
+        text: str = page["brief"]
+        while "cursor" in page and not page["tools"]:
+            page = await self._pinned.call("stage_brief", cursor=page["cursor"])
+            text += page["brief"]
+        return text
+
+    async def _try_each(self, choices: list[Choice], brief: str) -> str | None:
+        failures = []
+        for choice in choices:
+            self._output.tail = ""
+            self._transcripts.append(transcript := Transcript(choice, self._output.write, self._redact))
+            why = f"was ended after its timeout of {choice.profile.timeout:g} s."
+            try:
+                with anyio.move_on_after(choice.profile.timeout):
+                    why = await self._attempt(transcript, brief)
+            except Refusal as refusal:
+                why = f"failed: {refusal.message}"
+            finally:
+                transcript.flush()
+            last_words = self._output.tail.strip()[-600:]
+            if not await self._goes_on() and not self._gave_up:
+                return None
+            why = f"gave up: {self._gave_up}" if self._gave_up else why
+            self._output.write(f"[{choice.name} {why}]\n")
+            failures.append(f"{choice.name} {why}" + (f" Its last output:\n{last_words}" * bool(last_words)))
+            self._gave_up = None
+        return "\n\n".join(failures)
+
+    async def _attempt(self, transcript: Transcript, brief: str) -> str:
+        """Says what went wrong, in case the lease turns out to be still live."""
+        profile, where, claim = transcript.choice.profile, self._workspace, self._claim
+        prompt = prompts.prompt(brief, read_only=where.read_only, mcp=profile.mcp)
+        if profile.connector:
+            await chat.converse(
+                prompt, self, transcript, self._host.connector(profile.connector), self._goes_on
+            )
+        else:
+            task = Task(
+                claim["card"],
+                claim["stage"],
+                self._lease,
+                self._relay.url,
+                prompt,
+                where.path,
+                where.read_only,
+            )
+            if status := await launch(task, transcript, self._host.env(), self._output.write):
+                return f"exited with status {status}."
+        if (handoff := prompts.handoff_in(transcript.answer)) and not self._gave_up:
+            if isinstance(usage := handoff.pop("usage", None), dict) and not transcript.input_tokens:
+                transcript.count(*map(usage.get, ("input_tokens", "output_tokens", "usd")))
+            value_of(await self.call_tool("stage_submit" if "summary" in handoff else "stage_ask", handoff))
+        return "ended without a handoff."
+
+    async def tools(self) -> list[types.Tool]:
+        return await self._pinned.tools()
+
+    async def call_tool(self, name: str, arguments: Json) -> types.CallToolResult:
+        """An agent's call. The hub authorizes it as that of an agent pinned to the lease."""
+        if name == "stage_release" and self._is_live:
+            # Released, the track would be ready at once, and be given to the same agent for ever.
+            self._gave_up = str(arguments.get("note") or "it left no note.")[:10_000]
+            return as_result({"card": self._claim["card"], "status": "ready"})
+        if name in ("stage_submit", "stage_ask") and self._workspace.share:
+            await self._report()
+            if self._is_live:
+                await self._workspace.share()
+        return await self._pinned.call_tool(name, arguments)
+
+    def _usage(self) -> Json | None:
+        if not self._transcripts:
+            return None
+        last, costs = self._transcripts[-1], [each.usd for each in self._transcripts if each.usd is not None]
+        usage = {
+            "profile": last.choice.name,
+            "model": last.model,
+            "input_tokens": sum(each.input_tokens for each in self._transcripts),
+            "output_tokens": sum(each.output_tokens for each in self._transcripts),
+            "usd": sum(costs) if costs else None,
+        }
+        return {key: value for key, value in usage.items() if value is not None}
+
+    async def _goes_on(self) -> bool:
+        await self._report()
+        return self._is_live and not (self._halted or self._gave_up)
+
+    async def _report(self, failure: str | None = None) -> None:
+        async with self._reporting:
+            piece, usage = self._output.unsent(), self._usage()
+            # Shielded: a report that is cut off may have arrived, and its output would then be sent twice.
+            with anyio.move_on_after(REPORT_SECONDS, shield=True) as waited:
+                self._state = await self._host.link.call(
+                    "stage_report", lease=self._lease, output=piece, usage=usage, failure=failure
+                )
+            if waited.cancelled_caught:
+                raise Refusal("unavailable", f"The hub did not answer within {REPORT_SECONDS} s.")
+            self._output.sent(piece)
+            self._reported = (anyio.current_time(), usage)
+        if piece:
+            self._show("output", text=piece)
+        if self._is_live and "over_budget" in self._state:
+            self._halted = self._state["over_budget"]
+
+    async def _keep_in_touch(self) -> None:
+        heartbeat = min(HEARTBEAT_SECONDS, self._claim["lease_seconds"] / 4)
+        while True:
+            await anyio.sleep(min(TICK_SECONDS, heartbeat))
+            now, (then, usage) = anyio.current_time(), self._reported
+            if self._host.stopping.is_set():
+                self._halted = "The worker was stopped."
+            elif self._output.unsent() or usage != self._usage() or now - then >= heartbeat:
+                try:
+                    await self._report()
+                except Refusal as refusal:
+                    # A hub that is away may come back, and the lease works until somebody else claims it.
+                    if refusal.code != "unavailable":
+                        self._halted = refusal.message
+            if self._halted or not (self._is_live or self._handed_over):
+                self._working.cancel()
+            elif self._handed_over or self._gave_up:
+                self._working.deadline = min(self._working.deadline, now + PARTING_SECONDS)
+
+    async def _finish(self, failure: str | None) -> None:
+        self._output.close()
+        try:
+            await self._report()
+            while self._output.unsent():
+                await self._report()
+            if self._is_live and self._halted:
+                with suppress(Refusal):
+                    await self._pinned.call("stage_release", note=self._halted)
+                await self._report()
+            elif self._is_live:
+                await self._report(failure or f"The agent gave up: {self._gave_up}")
+        except Refusal as refusal:
+            self._halted = f"{refusal.message} The lease will run out by itself."

@@ -1,0 +1,112 @@
+"""Where an agent runs: the hub's worktree, a clone of its own on another host, or an empty folder."""
+
+import shutil
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
+
+import anyio
+from filelock import AsyncFileLock
+
+from norns_mcp.errors import Refusal
+from norns_mcp.values import Json, digest
+from norns_mcp.worker import process
+from norns_mcp.worker.host import Host
+
+COMMAND_SECONDS = 1800
+_GIT = (
+    *("git", "-c", "core.hooksPath=", "-c", "core.fsmonitor=", "-c", "commit.gpgSign=false"),
+    *("-c", "user.name=Norns", "-c", "user.email=norns@localhost", "-c", "gc.auto=0"),
+)
+
+
+@dataclass(frozen=True)
+class Workspace:
+    path: Path
+    read_only: bool
+    share: Callable[[], Awaitable[None]] | None = None
+    """Makes the work visible to a hub that does not see this disk."""
+
+
+@asynccontextmanager
+async def opened(host: Host, claim: Json, write: process.Sink) -> AsyncIterator[Workspace]:
+    described = claim["workspace"] or {}
+    if described.get("remote"):
+        clone = Clone(host, claim, write)
+        try:
+            await clone.prepare()
+            yield Workspace(clone.path, claim["read_only"], clone.push)
+        finally:
+            with anyio.move_on_after(30, shield=True):
+                await clone.discard()
+    elif described.get("path"):
+        yield Workspace(Path(described["path"]), claim["read_only"])
+    else:
+        # Nothing would keep what is written here, so the agent is not asked to write.
+        with TemporaryDirectory(prefix="norns-empty-", ignore_cleanup_errors=True) as folder:
+            yield Workspace(Path(folder), read_only=True)
+
+
+class Clone:
+    """One run's checkout. Its objects come from a cache that all runs on the repository share."""
+
+    def __init__(self, host: Host, claim: Json, write: process.Sink) -> None:
+        self._claim, self._write, self._remote = claim, write, claim["workspace"]
+        self._env = host.env() | {"GIT_TERMINAL_PROMPT": "0"}
+        self._cache = host.cache / f"{digest(self._remote['url'])[:16]}.git"
+        self._cache.mkdir(parents=True, exist_ok=True)
+        self.path = Path(mkdtemp(prefix=f"run-{int(claim['run'])}-", dir=host.cache))
+        self._shared: str | None = None
+        """The last commit that the remote is known to have."""
+
+    async def _run(self, argv: list[str], cwd: Path, what: str) -> str:
+        out: list[str] = []
+        err: list[str] = []
+        with anyio.move_on_after(COMMAND_SECONDS):
+            if not await process.run(argv, self._env, cwd, out.append, err.append):
+                return "".join(out).strip()
+        why = "".join(err or out).strip()[-1000:] or "it said nothing"
+        raise Refusal("unavailable", f"On the worker, {what} failed: {why}")
+
+    async def _git(self, *words: str, cwd: Path | None = None) -> str:
+        return await self._run([*_GIT, *words], cwd or self.path, f"git {words[0]}")
+
+    async def prepare(self) -> None:
+        url, commit = self._remote["url"], self._remote["commit"]
+        async with AsyncFileLock(f"{self._cache}.lock"):
+            await self._git("init", "--quiet", "--bare", cwd=self._cache)
+            await self._git(
+                "fetch", "--quiet", "--prune", "--", url, "+refs/heads/*:refs/heads/*", cwd=self._cache
+            )
+            await self._git("clone", "--quiet", "--shared", "--no-checkout", str(self._cache), ".")
+        await self._git("checkout", "--quiet", "-B", self._remote["branch"], commit, "--")
+        for argv in self._remote.get("setup") or ():
+            await self._run(argv, self.path, f"the board's setup ({argv[0]})")
+        self._shared = commit
+
+    async def _commit(self) -> str:
+        await self._git("add", "--all")
+        if await self._git("diff", "--cached", "--name-only"):
+            claim = self._claim
+            await self._git("commit", "--quiet", "-m", f"{claim['card']} {claim['stage']}: {claim['title']}")
+        return await self._git("rev-parse", "HEAD")
+
+    async def push(self) -> None:
+        commit = await self._commit()
+        await self._git(
+            "push", "--quiet", "--", self._remote["url"], f"{commit}:refs/heads/{self._remote['branch']}"
+        )
+        self._shared = commit
+
+    async def discard(self) -> None:
+        """Work that the remote lacks stays on this disk."""
+        try:
+            keep = self._shared is not None and await self._commit() != self._shared
+        except Refusal:
+            keep = True
+        if keep:
+            self._write(f"[Work that was not pushed is kept on the worker, in {self.path}]\n")
+        else:
+            await anyio.to_thread.run_sync(shutil.rmtree, self.path, True)

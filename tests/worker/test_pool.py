@@ -1,0 +1,122 @@
+"""Which tracks a worker takes, and when it ends."""
+
+import pytest
+
+from norns_mcp.cli.session import Session
+from norns_mcp.cli.work import in_background
+from tests.support.boards import auto, board
+from tests.support.cli import cli
+from tests.support.refusals import refused
+from tests.worker.support import agent, configure, eventually, handoff, repository, runs, work
+
+DONE = agent("submit(str(os.getpid()))")
+
+
+def test_each_stage_gets_a_process_of_its_own_up_to_the_gate(norns):
+    norns.board(board(auto("plan"), auto("code"), {"name": "review", "separate_from": "code"}, "ship"))
+    card = norns.card(board="b")
+    assert work(norns, DONE, "--drain").status == 0
+    assert norns.tracks(card) == {"review": "waiting_approval"}
+    assert len({handoff(norns, card, index)["summary"] for index in range(3)}) == 3
+
+
+def test_once_runs_one_stage_and_with_nothing_ready_says_so(norns):
+    norns.board(board(auto("plan"), "code"))
+    assert "no open cards" in work(norns, DONE).out
+    card = norns.card(board="b")
+    work(norns, DONE)
+    assert norns.tracks(card) == {"code": "ready"}
+
+
+def test_until_leaves_a_card_at_that_stage_and_other_cards_alone(norns):
+    norns.board(board(auto("plan"), auto("code"), auto("review")))
+    other, card, beyond = (norns.card(board="b") for _ in range(3))
+    for _ in range(2):
+        norns.claim(beyond).submit()
+    assert work(norns, DONE, "--card", card.lower(), "--until", "Code").status == 0
+    assert (norns.tracks(card), norns.tracks(other)) == ({"code": "ready"}, {"plan": "ready"})
+    work(norns, DONE, "--until", "code", "--drain")
+    assert (norns.tracks(other), norns.tracks(beyond)) == ({"code": "ready"}, {"review": "ready"})
+
+
+def test_jobs_run_side_by_side_also_after_a_split(norns, tmp_path):
+    branches = [auto(f"part{n}", next="done", profile="meets") for n in range(3)]
+    norns.board(board(auto("plan", next=[each["name"] for each in branches]), *branches))
+    card, place = norns.card(board="b"), tmp_path / "met"
+    place.mkdir()
+    code = (
+        "Path(sys.argv[2], sys.argv[3]).touch(); until(lambda: len(os.listdir(sys.argv[2])) == 3); submit()"
+    )
+    work(norns, DONE, "--drain", "-j", "3", meets=agent(code, str(place), "{stage}", timeout=20))
+    assert norns.call("card_get", card=card)["status"] == "done"
+
+
+def test_a_worker_stays_for_the_checks_of_its_last_run(norns, tmp_path):
+    checks = [{"name": "unit", "argv": ["git", "--version"]}]
+    norns.board(workspace=str(repository(tmp_path / "repo")), checks=checks)
+    card = norns.card(board="test")
+    work(norns, DONE)
+    assert norns.tracks(card) == {"work": "waiting_approval"}
+
+
+def test_in_a_repository_only_its_own_cards_are_taken(norns, tmp_path, monkeypatch):
+    norns.board()
+    cards = []
+    for name in ("theirs", "ours"):
+        norns.start_in(repository(tmp_path / name))
+        cards.append(norns.card(board="test"))
+    monkeypatch.chdir(tmp_path / "ours")
+    work(norns, DONE, "--drain")
+    assert [norns.tracks(each)["work"] for each in cards] == ["ready", "waiting_approval"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "profile", "said"),
+    [
+        (["--until", "wrok"], DONE, "Did you mean 'work'"),
+        (["--card", "T-9"], DONE, "no card 'T-9'"),
+        (["--board", "tset"], DONE, "Did you mean 'test'"),
+        (["--profile", "cluade"], DONE, "Did you mean 'claude'"),
+        (["--once"], {**DONE, "timout": 1}, "Did you mean 'timeout'"),
+        (["--once"], {"extends": "main"}, "extends itself"),
+        (["--once"], {"model": "x"}, "either argv or connector"),
+        (["--once"], {**DONE, "fallbacks": ["nope"]}, "no profile 'nope'"),
+        (["--url", "hub"], DONE, "--url is"),
+        (["--url", "http://127.0.0.1:1"], DONE, "NORNS_WORKER_TOKEN"),
+    ],
+)
+def test_a_mistake_is_named_before_any_card_is_touched(norns, card, flags, profile, said):
+    result = work(norns, profile, *flags)
+    assert result.status == 1 and said in result.err and runs(norns, card) == []
+
+
+def test_with_no_agent_installed_the_card_keeps_its_attempts(norns, card, tmp_path):
+    result = cli(norns, "work", env={"PATH": str(tmp_path)})
+    assert result.status == 1 and "set `profile` in hub.toml" in result.err
+    assert norns.claim(card)
+
+
+def session_on(norns, profile):
+    configure(norns.home, profile)
+    norns.restart()
+    session = Session(str(norns.home), False)
+    session.hub = norns.hub
+    return session
+
+
+def test_a_worker_in_the_background_takes_new_cards_and_stops_with_its_hub(norns):
+    norns.board()
+    in_background(session_on(norns, agent("print('working'); time.sleep(600)")))
+    card = norns.card(board="test")
+    eventually(lambda: any(run["output"] for run in runs(norns, card)))
+    norns.restart()
+    assert [run["outcome"] for run in runs(norns, card)] == ["released"]
+
+
+def test_run_this_stage_runs_that_one_or_says_why_not(norns, card):
+    with refused("invalid", "argv"):
+        in_background(session_on(norns, {"model": "x"}), card=card, stage="work", once=True)
+    wanted = norns.card(board="test")
+    in_background(session_on(norns, DONE), card=wanted, stage="work", once=True)
+    eventually(norns.inbox)
+    assert (norns.inbox()[0]["card"], runs(norns, card)) == (wanted, [])
