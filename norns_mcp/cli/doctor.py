@@ -1,0 +1,42 @@
+"""`norns doctor`."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from norns_mcp.cli import doctor_agents
+from norns_mcp.cli.session import Session, with_session
+from norns_mcp.errors import Refusal
+from norns_mcp.hub.doctor import basics, examine
+from norns_mcp.values import Json
+
+
+@click.command("doctor")
+@click.option("--offline", is_flag=True, help="Do not contact the connectors' systems.")
+@with_session()
+def doctor(session: Session, offline: bool) -> None:
+    """Check the installation, and say how to fix it. Fails if any check does; a warning is no failure."""
+    hub = session.hub
+    found = basics(hub)
+    if all(each.status != "failed" for each in found):
+        found += examine(hub, offline)
+        found += doctor_agents.clients(hub, Path(session.agent.checkout or os.getcwd()))
+        found += doctor_agents.profiles(hub)
+    rows = hub.connectors.redactor.value([asdict(each) for each in found])
+    session.emit(rows, "\n".join(_lines(rows)))
+    if failed := [each["name"] for each in rows if each["status"] == "failed"]:
+        raise Refusal(
+            "unavailable", f"Failed: {', '.join(dict.fromkeys(failed))}. Each row says how to fix it."
+        )
+
+
+def _lines(rows: list[Json]) -> Iterator[str]:
+    """Not a table, which would cut a long line just where it says what to do."""
+    width = max(len(each["name"]) for each in rows)
+    for each in rows:
+        yield f"{each['status']:<7}  {each['name']:<{width}}  {' '.join(each['detail'].split())}"
+        if each["fix"] and each["status"] != "ok":
+            yield f"{'':<{width + 9}}  Fix: {each['fix']}"

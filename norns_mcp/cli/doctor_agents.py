@@ -1,0 +1,106 @@
+"""The rows of `norns doctor` about clients' configs and workers' profiles. Nothing that they name is run."""
+
+import os
+import shutil
+from functools import partial
+from pathlib import Path
+
+from norns_mcp import engine, paths
+from norns_mcp.engine.actors import Agent
+from norns_mcp.errors import Refusal
+from norns_mcp.hub import listing
+from norns_mcp.hub.clients.attaching import Plan
+from norns_mcp.hub.clients.facts import SCOPES, Client, argv_of, flag, known
+from norns_mcp.hub.clients.probe import over_limits
+from norns_mcp.hub.contracts import Diagnosis
+from norns_mcp.hub.doctor import Rows, attempt
+from norns_mcp.hub.hub import Hub
+from norns_mcp.machine.allowlists import GROUPS
+from norns_mcp.worker.profiles import Choice, Profiles
+
+
+def clients(hub: Hub, project: Path) -> list[Diagnosis]:
+    rows = []
+    for scope in SCOPES:
+        for client in known().values():
+            again = f"Run `norns setup {client.name}{' --scope user' * (scope == 'user')}`."
+            rows += attempt(
+                f"client {client.name}", again, partial(_client, hub, client, Plan(scope, project), again)
+            )
+    none = Diagnosis("clients", "warning", f"None is attached in {project}.", "Run `norns setup CLIENT`.")
+    return rows or [none]
+
+
+def _client(hub: Hub, client: Client, plan: Plan, again: str) -> Rows:
+    if (entry := plan.entry(client)) is None:
+        return
+    name, argv, path = f"client {client.name}", argv_of(entry), client.path(plan.scope, plan.project)
+    if not argv:
+        yield Diagnosis(name, "ok", f"{path} attaches a hub by its URL, which was not contacted.")
+        return
+    if not shutil.which(argv[0]):
+        raise Refusal("not_found", f"{path} starts {argv[0]}, which is not there.")
+    if (home := paths.home_path(flag(argv, "--home"))).resolve() != hub.home.resolve():
+        yield Diagnosis(name, "warning", f"{path} uses another home, {home}.", again)
+        return
+    if board := flag(argv, "--board"):
+        hub.read(engine.boards.named, board)
+    words = (flag(argv, "--plugins") or "").replace(",", " ").split()
+    plugins = frozenset(each for word in words for each in GROUPS.get(word, (word,)))
+    for unknown in sorted(plugins - hub.plugins.found.keys() - hub.connectors.rows.keys()):
+        yield Diagnosis(
+            name, "failed", f"{path} names the unknown plugin {unknown}.", "Take it out of --plugins."
+        )
+        return
+    tools = [each["name"] for each in listing.tools(hub, Agent(plugins=plugins or None))]
+    if problem := over_limits(client, tools):
+        fix = "Name fewer --plugins there, or leave the flag out: stage_call reaches every tool."
+        yield Diagnosis(name, "failed", f"{path}: {problem}.", fix)
+    else:
+        yield Diagnosis(
+            name, "ok", f"{os.path.relpath(path) if plan.scope == 'project' else path}: {len(tools)} tools."
+        )
+
+
+def profiles(hub: Hub) -> Rows:
+    known = Profiles(hub.settings)
+    wanted = dict.fromkeys(hub.settings.profiles, False)
+    """Whether a budget in dollars rests on each profile."""
+    try:
+        default = known.name_for(None)
+    except Refusal as refusal:
+        default = None
+        yield Diagnosis(
+            "profiles", "warning", "`norns work` has no default agent.", refusal.message.partition(". ")[2]
+        )
+    for row in hub.read(engine.boards.visible):
+        board = hub.read(engine.boards.definition, row)
+        for stage in board.stage:
+            if stage.kind == "agent" and (name := stage.profile or board.profile or default):
+                wanted[name] = wanted.get(name, False) or bool(board.budget and board.budget.usd)
+    for name, budgeted in wanted.items():
+        look = partial(_profile, hub, known, name, budgeted)
+        yield from attempt(
+            f"profile {name}", f"Correct [profiles.{name}] in hub.toml, or what it names.", look
+        )
+
+
+def _profile(hub: Hub, known: Profiles, name: str, budgeted: bool) -> Rows:
+    chain = known.chain(name)
+    yield Diagnosis(f"profile {name}", "ok", ", then ".join(_runs(hub, choice) for choice in chain))
+    for choice in chain if budgeted else ():
+        if not choice.price and choice.profile.output not in ("claude", "opencode"):
+            detail = f"{choice.name} may report no cost, and a budget in usd would then never run out."
+            yield Diagnosis(
+                f"profile {name}", "warning", detail, "Give its model usd_per_million in hub.toml."
+            )
+
+
+def _runs(hub: Hub, choice: Choice) -> str:
+    if name := choice.profile.connector:
+        from norns_mcp.worker.chat import model_of
+
+        return f"{model_of(choice.model, hub.connectors.named(name))} through connector {name}"
+    if not (found := shutil.which(program := str(choice.profile.argv[0]))):
+        raise Refusal("not_found", f"{program} is not installed, or not on the PATH.")
+    return f"{found} with {choice.model}" if choice.model else found
