@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from norns_mcp.engine import effects as effects
     from norns_mcp.engine import events as events
     from norns_mcp.engine import flow as flow
+    from norns_mcp.engine import forks as forks
     from norns_mcp.engine import handoffs as handoffs
     from norns_mcp.engine import history as history
     from norns_mcp.engine import homes as homes

@@ -1,0 +1,112 @@
+"""Replays the logs and compares them with the current state. Run it in `store.snapshot`."""
+
+import re
+from collections.abc import Iterator
+from itertools import groupby, islice
+from operator import itemgetter
+
+from norns_mcp.engine import events
+from norns_mcp.engine.audit import state
+from norns_mcp.engine.audit.cards import CardLog
+from norns_mcp.engine.audit.governance import BoardLog, HubLog
+from norns_mcp.engine.audit.pins import Pins
+from norns_mcp.engine.audit.report import MALFORMED, MAX_PROBLEMS, Report
+from norns_mcp.engine.audit.streams import Trust
+from norns_mcp.errors import Refusal, quoted
+from norns_mcp.store import audit as stored
+from norns_mcp.store import tables
+from norns_mcp.store.database import Tx
+from norns_mcp.values import Json
+
+__all__ = ["Pins", "Report", "approvals", "pin", "verify"]
+
+CARDS_AT_ONCE = 50
+
+
+def verify(tx: Tx, pins: Pins | None = None, commit: str | None = None, card: str | None = None) -> Report:
+    """With `commit`, the report has the decisions on it. With `card`, no other card is looked at."""
+    wanted = None if commit is None else _commit(commit)
+    report, trust = Report(), Trust(pins)
+    boards = _govern(tx, report, trust)[1]
+    logs = _card_logs(tx, report, trust, boards, card)
+    while batch := list(islice(logs, CARDS_AT_ONCE)):
+        report.cards += len(batch)
+        state.compare(tx, batch)
+        for log in batch if wanted else ():
+            gates = [each for each in log.gates if str(each["commit"]).startswith(wanted or "")]
+            report.decisions += [{**each, "card_status": log.status} for each in gates]
+    if card is None:
+        _missing_cards(tx, report, boards)
+    if len({each["commit"] for each in report.decisions}) > 1:
+        raise Refusal("invalid", f"Several commits start with {wanted}. Give the whole hash.")
+    return report
+
+
+def _commit(typed: str) -> str:
+    if not re.fullmatch("[0-9a-f]{7,64}", commit := typed.strip().lower()):
+        raise Refusal(
+            "invalid", f"A commit is 7 to 64 hex digits, not {quoted(typed)}. Try `git rev-parse HEAD`."
+        )
+    return commit
+
+
+def approvals(report: Report, stage: str | None = None) -> list[Json]:
+    """The approvals of the commit that no later rejection of it, on the same card, has overruled."""
+    standing: dict[str, list[Json]] = {}
+    for decision in report.decisions:
+        earlier = standing.get(decision["card"], [])
+        standing[decision["card"]] = [*earlier, decision] if decision["verdict"] == "approve" else []
+    found = [each for some in standing.values() for each in some]
+    return [each for each in found if stage is None or each["stage"].casefold() == stage.strip().casefold()]
+
+
+def pin(tx: Tx) -> tuple[Pins, Report]:
+    """Every key that a human has had and where the hub's and boards' logs stand, with the audit of those logs."""
+    report, trust = Report(), Trust(None)
+    hub, boards = _govern(tx, report, trust)
+    return Pins(trust.owners, {log.name: log.head for log in (hub, *boards.values()) if log.head}), report
+
+
+def _govern(tx: Tx, report: Report, trust: Trust) -> tuple[HubLog, dict[str, BoardLog]]:
+    hub = HubLog(report, trust)
+    boards = {row[1]: BoardLog(row, report, trust) for row in stored.rows(tx, stored.BOARDS)}
+    logs: list[HubLog | BoardLog] = [hub, *boards.values()]
+    for log in logs:
+        log.replay(stored.log(tx, log.name))
+        log.compare(tx)
+    asked = {name: each for log in logs for name, each in log.requests.items()}
+    try:
+        for problem in state.compare_requests(asked, stored.rows(tx, stored.HUB_REQUESTS)):
+            hub.problem(problem)
+    except MALFORMED:
+        hub.problem("A request is malformed.")
+    for name in trust.pins.logs.keys() - {log.name for log in logs} if trust.pins else ():
+        report.add(name, "The key file pins this board, but it is gone.")
+    return hub, boards
+
+
+def _card_logs(
+    tx: Tx, report: Report, trust: Trust, boards: dict[str, BoardLog], only: str | None
+) -> Iterator[CardLog]:
+    replayed = {events.HUB, *(log.name for log in boards.values())}
+    unseen = only
+    for name, rows in groupby(stored.log(tx, only), itemgetter(0)):
+        unseen = None
+        if name not in replayed:
+            log = CardLog(name, report, trust, boards)
+            log.replay(rows)
+            yield log
+    if unseen:
+        report.add(unseen, "The card has no log.")
+
+
+def _missing_cards(tx: Tx, report: Report, boards: dict[str, BoardLog]) -> None:
+    for (key,) in stored.rows(tx, stored.UNLOGGED_CARDS):
+        report.add(key, "The card has no log.")
+    for board in boards.values():
+        if board.cards != board.last_number:
+            board.problem(f"The board has numbered {board.last_number} cards, but {board.cards} have a log.")
+            keys = (f"{board.prefix}-{number}" for number in range(1, board.cards + MAX_PROBLEMS))
+            for key in islice(keys, max(board.last_number, 0)):
+                if not tx.get(tables.cards, key=key) and not events.length(tx, key):
+                    report.add(key, "The card was deleted, with its log.")

@@ -1,0 +1,252 @@
+"""A card's log. Hashes can be computed anew, so each move must also follow from the board or a signature."""
+
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from norns_mcp.engine.audit.governance import BoardLog
+from norns_mcp.engine.audit.report import Report, Violation
+from norns_mcp.engine.audit.streams import Event, Stream, Trust
+from norns_mcp.machine import routing
+from norns_mcp.machine.definition import DONE, Board
+from norns_mcp.values import Json
+
+
+@dataclass(slots=True)
+class Visit:
+    stage: str
+    revision: int
+    joins: bool
+    """It came by a forward line, and so waits for the tracks that can still reach it."""
+    outcome: str | None = None
+    to: list[str] = field(default_factory=list)
+    owes: list[str] = field(default_factory=list)
+    superseded: bool = False
+    handoff: int | None = None
+    checks: list[Json] | None = None
+    gated: bool = False
+    answered: bool = False
+    warrant: tuple[str, list[str]] | None = None
+    """The outcome and the line that a human signed for."""
+
+
+@dataclass(slots=True)
+class Write:
+    digest: str
+    allowed: bool
+    """Whether it may be sent now."""
+
+
+class CardLog(Stream):
+    SIGNED: ClassVar = {
+        "moved": "admin",
+        **dict.fromkeys(
+            ("decided", "cancelled", "forked", "landed", "holds_set", "leases_revoked"), "approver"
+        ),
+    }
+
+    def __init__(self, name: str, report: Report, trust: Trust, boards: dict[str, BoardLog]) -> None:
+        super().__init__(name, report, trust)
+        self._boards = boards
+        self.board: BoardLog | None = None
+        self.status, self.version, self.content, self.holds = "open", 0, "", None
+        self.visits: dict[int, Visit] = {}
+        self.handoffs: dict[int, tuple[int, str]] = {}
+        """Each one's visit and digest."""
+        self.writes: dict[int, Write] = {}
+        self.links: set[tuple[str, str, str | None]] = set()
+        self.gates: list[Json] = []
+        """The decisions at gates that showed a commit."""
+        self._last: Visit | None = None
+        """The visit whose line the card followed last."""
+        self._undone: set[str] = set()
+        """The stages whose tracks that line may cancel."""
+        self._again: set[str] = set()
+        """The stages whose work it supersedes."""
+        self._may_cancel = False
+        self._reused: dict[str, Json] = {}
+        self._unasked: Write | None = None
+        self._write_of: dict[str, Write] = {}
+
+    def _in_force(self, event: Event) -> tuple[int, Board]:
+        if self.board is None:
+            raise Violation("belongs to no board")
+        revision = self.board.revision_at(event)
+        return revision, self.board.definition(revision)
+
+    def on_card_created(self, event: Event) -> None:
+        if self.board:
+            raise Violation("creates the card a second time")
+        self.board = self._boards[event.data["board"]]
+        self.board.cards += 1
+        self.scope = self.board.board
+        self.on_card_updated(event)
+        if self.name.rpartition("-")[0] != self.board.prefix:
+            raise Violation(f"puts the card on board '{self.scope}', whose prefix it lacks")
+
+    def on_card_updated(self, event: Event) -> None:
+        self.version, self.content = event.data["version"], event.data["content"]
+
+    def on_holds_set(self, event: Event) -> None:
+        self.holds = event.data["stages"]
+
+    def on_linked(self, event: Event) -> None:
+        self.links.add((event.data["of"], event.data["ref"], event.data["url"]))
+
+    def on_forked(self, event: Event) -> None:
+        if self.visits:
+            raise Violation("comes after the card has started")
+        self._reused = {each["stage"]: each for each in event.data["reused"]}
+
+    def on_entered(self, event: Event) -> None:
+        data, (revision, board) = event.data, self._in_force(event)
+        stage, source = data["stage"], self.visits.get(data.get("source", 0))
+        if source:
+            led = stage in source.to and (source is self._last or not source.superseded)
+        else:
+            led = not self.visits and stage == board.stage[0].name
+        repeated, self._undone = data["visit"] in self.visits, set()
+        self.visits[data["visit"]] = Visit(stage, revision, source is not None and stage in source.owes)
+        if not led or repeated or self.status != "open":
+            raise Violation(f"puts the card at '{stage}', where no line or signed move led it")
+
+    def on_submitted(self, event: Event) -> None:
+        data = event.data
+        visit = self.visits[data["visit"]]
+        if visit.outcome or visit.warrant or data["handoff"] in self.handoffs:
+            raise Violation(f"replaces the handoff of '{visit.stage}' after it was decided")
+        self.handoffs[data["handoff"]] = data["visit"], data["digest"]
+        visit.handoff = data["handoff"]
+        if (reused := self._reused.pop(visit.stage, None)) and reused["digest"] == data["digest"]:
+            visit.warrant, visit.answered = ("accepted", reused["to"]), True
+
+    def on_checked(self, event: Event) -> None:
+        self.visits[event.data["visit"]].checks = event.data["checks"]
+
+    def on_requested(self, event: Event) -> None:
+        super().on_requested(event)
+        if event.data["of"] == "gate":
+            self.visits[event.data["visit"]].gated = True
+        if self._unasked:
+            self._write_of[event.data["request"]], self._unasked = self._unasked, None
+
+    def on_withdrawn(self, event: Event) -> None:
+        self.close(event, "withdrawn")
+
+    def on_replied(self, event: Event) -> None:
+        if self.close(event, "answered").kind != "question" or event.data["request"] in self._write_of:
+            raise Violation(f"closes {event.data['request']} without a signature")
+
+    def on_decided(self, event: Event) -> None:
+        super().on_decided(event)
+        data = event.data
+        visit = self.visits[data["visit"]]
+        if data["of"] == "gate":
+            self._at_gate(event, visit)
+        elif write := self._write_of.get(data["request"]):
+            write.allowed = data["verdict"] == "approve" or data["comment"].strip().lower() == "resend"
+        elif data["verdict"] == "reject":
+            self._may_cancel = True
+        elif data["verdict"] == "answer":
+            visit.answered = True
+
+    def _at_gate(self, event: Event, visit: Visit) -> None:
+        data, approvers = event.data, self._in_force(event)[1][visit.stage].approvers
+        visit.warrant = "accepted" if data["verdict"] == "approve" else "rejected", data["to"]
+        if commit := data["shown"]["commit"]:
+            about = {"card": self.name, "stage": visit.stage, "request": data["request"], "commit": commit}
+            self.gates.append({**about, "verdict": data["verdict"], "by": event.actor, "at": event.at})
+        if data["shown"]["handoff"] != self.handoffs[visit.handoff or 0][1]:
+            raise Violation(f"decides a handoff other than the one submitted at '{visit.stage}'")
+        if approvers and event.actor.casefold() not in map(str.casefold, approvers):
+            raise Violation(f"is signed by {event.actor}, who is not among the approvers of '{visit.stage}'")
+
+    def on_moved(self, event: Event) -> None:
+        for visit in self.visits.values():
+            visit.owes = []
+        for visit_id in event.data["visits"]:
+            self.visits[visit_id].warrant = "moved", [event.data["to"]]
+
+    def on_cancelled(self, event: Event) -> None:
+        self._may_cancel = True
+
+    def on_left(self, event: Event) -> None:
+        data, (revision, board) = event.data, self._in_force(event)
+        visit = self.visits[data["visit"]]
+        if visit.outcome:
+            raise Violation(f"leaves '{visit.stage}' a second time")
+        visit.outcome, visit.to = data["outcome"], data["to"]
+        if visit.outcome == "cancelled":
+            visit.superseded = visit.stage in self._again and not self._may_cancel
+            if visit.to or not (self._may_cancel or visit.stage in self._undone):
+                raise Violation(f"drops the track at '{visit.stage}' without a cause")
+            return
+        self._follow(board, visit)
+        if visit.warrant != (visit.outcome, visit.to):
+            self._require_line(board, visit)
+        if visit.outcome in ("accepted", "rejected") and visit.revision == revision:
+            self._require_turn(board, visit)
+
+    def _follow(self, board: Board, visit: Visit) -> None:
+        """Notes what a line obliges the card to do, and what it undoes."""
+        self._last, self._again = visit, set(visit.to)
+        self._undone = self._again
+        if visit.outcome != "moved" and board.is_forward(visit.stage, visit.to[0]):
+            visit.owes = visit.to
+            return
+        self._again = self._again.union(*(board.downstream[name] for name in visit.to))
+        passed = board.stage[min(board.position[name] for name in visit.to) : board.position[visit.stage]]
+        self._undone = self._again.union(*(board.downstream[stage.name] for stage in passed))
+        if passed and len({each.revision for each in self.visits.values()}) > 1:
+            # The tracks of a split may have taken lines that the board no longer has.
+            self._undone = set(board.position)
+        for each in self.visits.values():
+            each.superseded |= each.outcome is not None and each.stage in self._again
+
+    def _require_line(self, board: Board, visit: Visit) -> None:
+        stage = board[visit.stage]
+        if visit.outcome == "failed":
+            lines = [[stage.name], routing.back_from(board, stage)]
+        elif visit.outcome == "moved" or visit.warrant:
+            raise Violation(
+                f"takes the card from '{stage.name}' to {', '.join(visit.to)}, which nobody signed for"
+            )
+        elif stage.human_gate or visit.gated:
+            raise Violation(f"takes the card past the human gate of '{stage.name}' without a signed decision")
+        else:
+            lines = board.lines_of(stage) if visit.handoff else []
+        if visit.to not in lines:
+            raise Violation(
+                f"takes the card from '{stage.name}' to {', '.join(visit.to)}, where no handoff led it"
+            )
+
+    def _require_turn(self, board: Board, visit: Visit) -> None:
+        """Only for a visit that saw one revision: a new one may change what is under way."""
+        if board[visit.stage].kind == "human" and not visit.answered:
+            raise Violation(f"takes the card past '{visit.stage}' without the handoff that a human signs")
+        for other in self.visits.values() if visit.joins else ():
+            if not other.outcome and visit.stage in board.downstream[other.stage]:
+                raise Violation(f"takes the card past '{visit.stage}', which waits for '{other.stage}'")
+
+    def on_card_ended(self, event: Event) -> None:
+        self.status, board = event.data["status"], self._in_force(event)[1]
+        if self.status == "cancelled" and self._may_cancel:
+            return
+        current = [visit for visit in self.visits.values() if not visit.superseded]
+        owed = {name for visit in current for name in visit.owes if name != DONE and name in board.position}
+        finished = self._last and self._last.to == [DONE] and all(visit.outcome for visit in current)
+        if self.status != "done" or not finished or owed - {visit.stage for visit in current}:
+            raise Violation(f"makes the card {self.status}, which no line or signature did")
+
+    def on_write_journalled(self, event: Event) -> None:
+        data = event.data
+        write = self.writes[data["effect"]] = Write(data["digest"], not data["held"])
+        self._unasked = write if data["held"] else None
+
+    def on_write_unknown(self, event: Event) -> None:
+        self._unasked = self.writes[event.data["effect"]]
+
+    def on_write_sending(self, event: Event) -> None:
+        write = self.writes[event.data["effect"]]
+        allowed, write.allowed = write.allowed, False
+        if not allowed:
+            raise Violation(f"sends {event.data['tool']} without a signed decision")

@@ -1,0 +1,39 @@
+"""What an audit finds."""
+
+from dataclasses import dataclass, field
+
+from norns_mcp.values import Json
+
+MAX_PROBLEMS = 1000
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError)
+"""What reading a value raises once somebody has changed its shape."""
+
+
+class Violation(Exception):
+    """An event that Norns would not have written."""
+
+
+@dataclass
+class Report:
+    events: int = 0
+    signatures: int = 0
+    cards: int = 0
+    problems: list[Json] = field(default_factory=list)
+    """Each has `about`, a card's id, `board:<name>` or `hub`, and `problem`."""
+    more_problems: int = 0
+    resets: list[Json] = field(default_factory=list)
+    """Forgotten passwords. Nobody vouches for the key that replaces one."""
+    unsigned_boards: list[str] = field(default_factory=list)
+    """Boards that are still as a template made them, which takes no password."""
+    decisions: list[Json] = field(default_factory=list)
+    """The decisions at gates that showed the commit which was asked about, oldest first on each card."""
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+    def add(self, about: str, problem: str) -> None:
+        if len(self.problems) < MAX_PROBLEMS:
+            self.problems.append({"about": about, "problem": problem})
+        else:
+            self.more_problems += 1

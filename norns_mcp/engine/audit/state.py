@@ -1,0 +1,171 @@
+"""Compares what the logs say with what the tables hold."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+
+from norns_mcp.engine.audit.cards import CardLog, Visit
+from norns_mcp.engine.audit.governance import same
+from norns_mcp.engine.audit.report import MALFORMED
+from norns_mcp.engine.audit.streams import Asked, parsed
+from norns_mcp.store import audit as stored
+from norns_mcp.store.audit import Values
+from norns_mcp.store.database import Tx
+from norns_mcp.store.query import Query
+from norns_mcp.values import digest
+
+LARGE_AT_ONCE = 50
+"""For rows that may hold a megabyte each."""
+_WAITS = {"gate": "waiting_approval", "escalation": "escalated", "hold": "waiting"}
+
+
+def compare(tx: Tx, logs: list[CardLog]) -> None:
+    by_key, by_id = {log.name: log for log in logs}, {}
+    for key, card_id, *row in stored.among(tx, stored.CARDS, list(by_key), LARGE_AT_ONCE):
+        by_id[card_id] = log = by_key.pop(key)
+        _note(log, _card(log, *row))
+    for log in by_key.values():
+        log.problem("The card has a log, but was deleted.")
+    visits, requests, links = (
+        _grouped(tx, query, list(by_id)) for query in (stored.VISITS, stored.REQUESTS, stored.LINKS)
+    )
+    for card_id, log in by_id.items():
+        _note(log, _visits(log, visits[card_id]))
+        _note(log, compare_requests(log.requests, requests[card_id]))
+        if set(links[card_id]) != log.links:
+            log.problem("The card's links are not those in its log.")
+    _handoffs(tx, logs)
+    _writes(tx, logs)
+
+
+def _grouped(tx: Tx, query: Query, cards: list[int]) -> Mapping[int, list[Values]]:
+    groups = defaultdict(list)
+    for row in stored.among(tx, query, cards):
+        groups[row[0]].append(row[1:])
+    return groups
+
+
+def _note(log: CardLog, problems: Iterable[str]) -> None:
+    try:
+        for problem in problems:
+            log.problem(problem)
+    except MALFORMED:
+        log.problem("One of the card's rows is malformed.")
+
+
+def _card(
+    log: CardLog, board_id: int, status: str, version: int, holds: str | None, title: str, body: str
+) -> Iterator[str]:
+    if log.board is None or board_id != log.board.id:
+        yield "The card is not on the board that its log names."
+    if status != log.status:
+        yield f"The card is {status}, but by its log it is {log.status}."
+    if version != log.version or digest([title, body]) != log.content:
+        yield "The card's title, body or version was edited."
+    if parsed(holds) != log.holds:
+        yield "The card's holds are not those that its log set."
+
+
+def _visits(log: CardLog, rows: list[Values]) -> Iterator[str]:
+    unseen = dict(log.visits)
+    waits = {
+        each.visit: _WAITS[each.kind]
+        for each in log.requests.values()
+        if each.status == "open" and each.kind in _WAITS
+    }
+    for visit_id, stage, status, *rest in rows:
+        visit, wait = unseen.pop(visit_id, None), waits.get(visit_id)
+        if visit is None:
+            yield f"The card has a track at '{stage}' that its log never entered."
+        elif stage != visit.stage:
+            yield f"A track is at '{stage}', but its log put it at '{visit.stage}'."
+        elif (status == "ended") != bool(visit.outcome) or (
+            status != wait and (wait or status in ("waiting_approval", "escalated"))
+        ):
+            yield f"The track at '{stage}' is {status}, but by its log it is {visit.outcome or wait or 'under way'}."
+        elif not _same_visit(visit, *rest):
+            yield f"The outcome, handoff or checks of '{stage}' are not those in the log."
+    for visit in unseen.values():
+        yield f"The card's visit to '{visit.stage}' was deleted."
+
+
+def _same_visit(
+    visit: Visit,
+    outcome: str | None,
+    superseded: int,
+    went: str | None,
+    handoff: int | None,
+    checks: str | None,
+) -> bool:
+    if (outcome, superseded) != (visit.outcome, visit.superseded) or not set(parsed(went) or ()) <= set(
+        visit.to
+    ):
+        return False
+    if (
+        checks
+        and [{"name": each["name"], "status": each["status"]} for each in parsed(checks)] != visit.checks
+    ):
+        return False
+    # An escalation takes a track's handoff away again.
+    return handoff == visit.handoff or (handoff is None and outcome not in ("accepted", "rejected"))
+
+
+def compare_requests(logged: Mapping[str, Asked], rows: Iterable[Values]) -> Iterator[str]:
+    unseen = dict(logged)
+    for number, kind, status, visit_id, text, decision in rows:
+        name, shown = f"R-{number}", parsed(text)
+        if (asked := unseen.pop(name, None)) is None:
+            yield f"{name} is in no log."
+        elif status != asked.status:
+            yield f"{name} is {status}, but by the log it is {asked.status}."
+        elif not same(decision, asked.decision):
+            yield f"The decision on {name} is not the one in the log."
+        elif (kind, visit_id, digest(shown)) != (asked.kind, asked.visit, asked.shown):
+            yield f"What {name} shows was edited."
+        elif asked.decision and "signature" not in asked.decision and shown.keys() != {"question"}:
+            yield f"{name} was answered without a signature."
+    for name in unseen:
+        yield f"{name} was deleted."
+
+
+def _handoffs(tx: Tx, logs: list[CardLog]) -> None:
+    unseen = {number: log for log in logs for number in log.handoffs if isinstance(number, int)}
+    for number, visit_id, sealed, stage, summary, data, recommendation, observed in stored.among(
+        tx, stored.HANDOFFS, list(unseen), LARGE_AT_ONCE
+    ):
+        log = unseen[number]
+        try:
+            facts = parsed(observed)
+            content = {
+                "stage": stage,
+                "summary": summary,
+                "data": parsed(data),
+                "recommendation": recommendation,
+            }
+            if (visit_id, sealed) == log.handoffs[number] and digest(
+                {**content, "observed": facts}
+            ) == sealed:
+                del unseen[number]
+                if number == min(log.handoffs):
+                    # A plan's gate shows the commit that the card started from, and does not approve it.
+                    log.gates = [each for each in log.gates if each["commit"] != facts.get("base")]
+        except MALFORMED:
+            continue
+    for number, log in unseen.items():
+        log.problem(f"The handoff of '{log.visits[log.handoffs[number][0]].stage}' was edited or deleted.")
+
+
+def _writes(tx: Tx, logs: list[CardLog]) -> None:
+    unseen = {number: log for log in logs for number in log.writes if isinstance(number, int)}
+    for number, status, tool, connector, args in stored.among(
+        tx, stored.EFFECTS, list(unseen), LARGE_AT_ONCE
+    ):
+        write = unseen[number].writes[number]
+        try:
+            if digest([tool, connector, parsed(args)]) == write.digest and (
+                status != "approved" or write.allowed
+            ):
+                del unseen[number]
+        except MALFORMED:
+            continue
+    for number, log in unseen.items():
+        log.problem(f"Remote write {number} was edited, deleted, or let through without a signed decision.")

@@ -1,0 +1,133 @@
+"""Starting a new card from another's accepted handoffs."""
+
+from norns_mcp.engine import audit, boards, cards, catalog, decisions, events, handoffs, links
+from norns_mcp.engine.actors import Human, hashed, new_secret
+from norns_mcp.engine.flow import Flow
+from norns_mcp.engine.tracks import arrivals
+from norns_mcp.errors import Refusal
+from norns_mcp.machine.definition import Board
+from norns_mcp.store import tables
+from norns_mcp.store.database import Row, Tx
+from norns_mcp.values import Json, digest
+
+FORKED_FROM = "forked_from"
+
+
+def fork(tx: Tx, human: Human, card: str, stage: str) -> Json:
+    """Only stages that lead to `stage` are reused, so nothing beside or after it is inherited."""
+    old = Flow.of(tx, catalog.find(tx, card).id, human.name)
+    human.require("approver", old.row.name)
+    at = old.board.find(stage).name
+    body = tx.large(tables.cards, old.card.id, "body")
+    kept = _reusable(old, human, at, digest([old.card.title, body]))
+    inherited = {"priority": old.card.priority, "repo": old.card.repo}
+    new = cards.insert(tx, human.name, old.row, old.card.title, body, (), False, **inherited)[1]
+    assert new is not None
+    reused = [{"stage": visit.stage, "digest": handoff.digest, "to": visit.went} for visit, handoff in kept]
+    events.log_signed(tx, new.card.key, "forked", human, card=old.card.key, stage=at, reused=reused)
+    links.add(tx, new.card.id, None, FORKED_FROM, old.card.key)
+    for link in tx.find(tables.links, card_id=old.card.id, kind=links.SOURCE):
+        links.add(tx, new.card.id, None, link.kind, link.ref, link.url, link.title)
+    for visit, handoff in kept:
+        _reuse(new, visit, handoff)
+    if kept:
+        new.settle()
+    else:
+        new.start()
+    return {
+        "card": new.card.key,
+        "card_status": new.card.status,
+        "tracks": catalog.tracks(tx, new.card),
+        "forked_from": old.card.key,
+        "reused": [visit.stage for visit, _ in kept],
+        "repo": kept[0][0].repo if kept else None,
+        "base": kept[0][1].observed.get("base") if kept else None,
+    }
+
+
+def _reusable(old: Flow, human: Human, at: str, content: str) -> list[tuple[Row, Row]]:
+    """The visits on the way to a stage, with their handoffs, in the board's order."""
+    board, key = old.board, old.card.key
+    if problems := audit.verify(old.tx, card=key).problems:
+        raise Refusal(
+            "conflict", f"{key} cannot be trusted: {problems[0]['problem']} Run `norns audit verify`."
+        )
+    read, led_to, kept = _texts_read(old), {board.stage[0].name}, []
+    for name in (each.name for each in board.stage if at in board.downstream[each.name]):
+        if name not in led_to:
+            continue
+        visit = next((each for each in old.visits[::-1] if each.stage == name and not each.superseded), None)
+        if visit is None or visit.outcome != "accepted" or not visit.went:
+            raise _start_earlier(key, name, "has no accepted handoff")
+        handoff = old.tx.row(tables.handoffs, visit.handoff_id)
+        then = Board.model_validate(boards.revision(old.tx, old.row, handoff.revision).definition)
+        if _meaning(then, name) != _meaning(board, name):
+            raise _start_earlier(key, name, f"has been redefined since revision {handoff.revision}")
+        if "card" in board[name].inputs and read[handoff.id] != content:
+            raise _start_earlier(key, name, "read a title or body that has changed since")
+        if {each.stage for each in arrivals(old.visits, name)} - {each.stage for each, _ in kept}:
+            raise _start_earlier(key, name, "had an input that no longer leads to it")
+        decisions.require_approver(old, human, visit)
+        kept.append((visit, handoff))
+        led_to.update(visit.went)
+    if at not in led_to:
+        raise Refusal(
+            "conflict", f"No accepted handoff of {key} leads to '{at}'. Fork at a stage that it reached."
+        )
+    return kept
+
+
+def _start_earlier(card: str, stage: str, why: str) -> Refusal:
+    return Refusal(
+        "conflict", f"Stage '{stage}' of {card} {why}, so it cannot be reused. Fork with --at '{stage}'."
+    )
+
+
+def _meaning(board: Board, name: str) -> object:
+    """A stage's keys, and the defaults that it takes from the rest of the board."""
+    stage = board[name]
+    return stage.model_dump(), board.lines_of(stage), stage.workspace or board.workspace
+
+
+def _texts_read(old: Flow) -> dict[int, str]:
+    """For each handoff, the digest of the card's text when it was submitted."""
+    read, content = {}, ""
+    for event in events.page(old.tx, old.card.key, 0, events.length(old.tx, old.card.key)):
+        if event["kind"] in ("card_created", "card_updated"):
+            content = event["data"]["content"]
+        elif event["kind"] == "submitted":
+            read[event["data"]["handoff"]] = content
+    return read
+
+
+def _reuse(new: Flow, visit: Row, handoff: Row) -> None:
+    source = next(reversed(arrivals(new.visits, visit.stage)), None)
+    copy = new.enter(visit.stage, "ready", source, splits=visit.splits, lane=visit.lane)
+    authored = {key: getattr(handoff, key) for key in ("summary", "data", "recommendation")}
+    made = handoffs.record(new, copy, authored, handoff.observed, handoff.author)
+    if made.digest != handoff.digest:
+        raise _start_earlier("the card", visit.stage, "has a handoff that holds one of Norns's secrets")
+    if visit.checks:
+        statuses = [{"name": each["name"], "status": each["status"]} for each in visit.checks]
+        new.log("checked", visit=copy.id, stage=copy.stage, handoff=made.id, checks=statuses)
+    if any(visit.stage in stage.separate_from for stage in new.board.stage):
+        _keep_authors(new, visit, copy)
+    carried = {key: getattr(visit, key) for key in ("went", "feedback", "findings", "checks")}
+    new.leave(copy, "accepted", visit.went, handoff_id=made.id, **carried)
+
+
+def _keep_authors(new: Flow, visit: Row, copy: Row) -> None:
+    """`separate_from` goes by the runs, and must keep an author from reviewing their own work in a fork too."""
+    tx = new.tx
+    for run in tx.find(tables.runs, card_id=visit.card_id, visit_id=visit.id):
+        tx.insert(
+            tables.runs,
+            **{key: getattr(run, key) for key in ("agent", "holder", "author", "revision")},
+            visit_id=copy.id,
+            card_id=new.card.id,
+            lease_hash=hashed(new_secret("lease")),
+            started_at=tx.now,
+            ended_at=tx.now,
+            outcome="reused",
+            brief=tx.large(tables.runs, run.id, "brief"),
+        )
