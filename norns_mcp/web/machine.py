@@ -14,7 +14,7 @@ from norns_mcp.machine import boardfile, diagram, plans
 from norns_mcp.machine.definition import Board
 from norns_mcp.store import tables
 from norns_mcp.store.database import Tx
-from norns_mcp.values import Json, dumps
+from norns_mcp.values import Json, dumps, printable
 from norns_mcp.web import guard, machine_drafts, pages
 from norns_mcp.web.auth import Body, Me, TheHub
 
@@ -89,8 +89,12 @@ def machine(hub: TheHub, me: Me, name: str) -> Json:
 def _state(tx: Tx, viewer: Agent, name: str) -> Json:
     row = engine.boards.named(tx, name, viewer)
     proposals = [
-        {"id": engine.requests.label(each), "by": each.opened_by}
-        | {key: each.shown[key] for key in ("reason", "diff", "revision")}
+        {
+            "id": engine.requests.label(each),
+            "by": printable(each.opened_by),
+            "revision": each.shown["revision"],
+        }
+        | {key: printable(each.shown[key]) for key in ("reason", "diff")}
         for each in tx.find(tables.requests, status="open", card_id=None)
         if each.kind == "proposal" and each.board_id == row.id
     ]

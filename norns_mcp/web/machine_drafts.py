@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 from xml.etree.ElementTree import Element
 
+import orjson
 from pydantic import BaseModel, ValidationError
 
 from norns_mcp.errors import Refusal
@@ -15,7 +16,7 @@ from norns_mcp.machine import validation
 from norns_mcp.machine.definition import Board, Stage
 from norns_mcp.machine.diagram import graph, svg
 from norns_mcp.machine.validation import Problem
-from norns_mcp.values import Json
+from norns_mcp.values import Json, dumps
 
 _DRAWN = ("name", "kind", "gate", "next", "route", "reject", "hold")
 
@@ -52,14 +53,12 @@ def _properties(model: type[BaseModel]) -> Json:
 def preview(hub: Hub, definition: Json) -> Json:
     """`picture` is None while the lines cannot be drawn."""
     problems = validation.problems(definition, boards.installed(hub))
-    board = _leniently(definition, _DRAWN)
-    drawable = board and len(board.position) == len(board.stage) + 1 and _connected(board)
     entries = {entry for table in _tables(definition) for entry in _allowlist(table)}
     return {
         "problems": [asdict(problem) for problem in problems],
         "warnings": [asdict(warning) for warning in _missing_connectors(hub, definition)],
         "covers": {entry: list(hub.catalogue.granted([entry])) for entry in entries},
-        "picture": _tree(svg.draw(graph.of(board))) if board and drawable else None,
+        "picture": _picture(dumps([_drawn(table) for table in _tables(definition)[1:]])),
     }
 
 
@@ -77,20 +76,22 @@ def _allowlist(table: Json) -> list[str]:
     return [entry for entry in listed if isinstance(entry, str)]
 
 
-def _leniently(definition: Json, keys: tuple[str, ...]) -> Board | None:
-    """The board with only these keys, so that a slip in another one does not take the picture away."""
-    stages = [
-        {key: table[key] for key in keys if key in table} | {"checks": "auto" if table.get("checks") else []}
-        for table in _tables(definition)[1:]
-    ]
+def _drawn(table: Json) -> Json:
+    """Only what the picture shows, so that editing another key neither redraws it nor takes it away."""
+    return {key: table[key] for key in _DRAWN if key in table} | {
+        "checks": "auto" if table.get("checks") else []
+    }
+
+
+@lru_cache(maxsize=16)
+def _picture(stages: str) -> list[Any] | None:
     try:
-        return Board.model_validate({"name": "this board", "prefix": "B", "stage": stages})
+        board = Board.model_validate({"name": "this board", "prefix": "B", "stage": orjson.loads(stages)})
     except ValidationError:
         return None
-
-
-def _connected(board: Board) -> bool:
-    return all(to in board.position for stage in board.stage for line in board.lines_of(stage) for to in line)
+    targets = {to for stage in board.stage for line in board.lines_of(stage) for to in line}
+    distinct = len(board.position) == len(board.stage) + 1
+    return _tree(svg.draw(graph.of(board))) if distinct and targets <= board.position.keys() else None
 
 
 def _tree(element: Element) -> list[Any]:
@@ -105,14 +106,14 @@ def _missing_connectors(hub: Hub, definition: Json) -> Iterator[Problem]:
             kind: str(name) for each in choices if isinstance(each, dict) for kind, name in each.items()
         }
         granted = hub.catalogue.granted(_allowlist(table)).values()
-        place = (None, "lobby") if table is definition else (str(table.get("name")), "tools")
+        stage, key = (None, "lobby") if table is definition else (str(table.get("name")), "tools")
         for kind, plugin in sorted(
             {(each.kind, each.plugin) for each in granted if each.kind and not each.connector}
         ):
             try:
                 hub.connectors.choose(kind, chosen.get(kind), plugin)
             except Refusal:
-                yield Problem(*place, _advice(hub, kind, chosen.get(kind)))
+                yield Problem(stage, key, _advice(hub, kind, chosen.get(kind)))
 
 
 def _advice(hub: Hub, kind: str, chosen: str | None) -> str:

@@ -26,5 +26,5 @@ def stats_page(
     rows = hub.read(engine.boards.visible, me.as_agent())
     busiest = max(rows, key=lambda row: row.last_number).name if rows else ""
     found = board_stats(hub, me, board or busiest, cards, days)
-    words = {"duration": duration, "money": money, "scope": scope(found)}
+    words: Json = {"duration": duration, "money": money, "scope": scope(found)}
     return pages.render(request, "stats.html", found=found, windows=WINDOWS, days=days, **words)

@@ -110,8 +110,15 @@ def test_a_rename_follows_references_and_other_keys_survive(norns, page, editing
     page.locator("#key-name").fill("pick")
     expect(page.locator('[data-key="name"]')).to_contain_text("not taken")
     page.locator("#key-name").fill("design")
+    page.get_by_text("More settings").click()
+    page.get_by_label("Edits").fill('["docs/**"')
+    page.locator("#item-1").click()
+    page.locator("#item-0").click()
+    page.get_by_label("Edits").press("End")
+    page.keyboard.type("]")
+    page.get_by_label("Hold", exact=True).select_option("yes")
     save(page, 2)
-    before["stage"][0]["name"] = "design"
+    before["stage"][0] |= {"name": "design", "edits": ["docs/**"], "hold": True}
     before["stage"][1] |= {"inputs": ["design"], "pick": "design.data.x", "reject": "design"}
     assert stored(norns) == before
     press(page, "Export")
@@ -174,10 +181,10 @@ def test_hostile_text_stays_text_also_in_a_proposal(norns, page, editing):
     page.locator("#key-name").fill(HOSTILE[:50])
     expect(page.locator("#problems")).to_contain_text("<img src=x")
     press(page, "Undo")
-    change = {"prompt": f"New {HOSTILE}"}
+    change = {"prompt": f"New \u202e{HOSTILE}"}
     boards.propose(norns.hub, Agent(HOSTILE), "b", lambda found: found["stage"][0].update(change), HOSTILE)
     press(page, "View R-1")
-    expect(page.locator("dialog .changes .ok")).to_contain_text("New <img src=x")
+    expect(page.locator("dialog .changes .ok")).to_contain_text("New \\u202e<img src=x")
     assert page.evaluate("[window.hit, document.querySelectorAll('main img, dialog img').length]") == [
         None,
         0,

@@ -26,7 +26,7 @@ def test_the_page_charts_times_rework_and_cost_by_stage(norns, page):
         return page.get_by_role("region", name=chart).get_by_role("row")
 
     expect(page.locator(".figures b")).to_have_text(["6h", "2h", "100%", "$2.50"])
-    expect(rows("Time at gates")).to_have_text(["plan 2h 2h", "code 2h 2h"])
+    expect(rows("Time at gates")).to_have_text(["plan 2h / 2h", "code 2h / 2h"])
     expect(rows("Rework")).to_have_text(["plan 1 of 2", "code 0 of 1"])
     assert [bar.get_attribute("width") for bar in rows("Cost").locator(".value").all()] == ["100.0%", "25.0%"]
     expect(page.get_by_role("img", name="1 done, median 6h")).to_be_visible()

@@ -20,8 +20,8 @@ Size = Callable[[Node | Edge], tuple[float, float]]
 MARGIN, GAP, ROW_GAP, LOOP = 20, 22, 26, 62
 _ROWS = 4
 _ROW_IN_LEVEL = {"split": 2, "join": -1}
-_WORK = 40_000
-"""Boxes times sweeps. A huge board gets fewer sweeps, and so a rougher picture in about the same time."""
+_WORK = 12_000
+"""Boxes times sweeps. A huge board gets fewer sweeps, and so a rougher picture."""
 
 
 @dataclass(eq=False)
@@ -66,7 +66,7 @@ def arrange(graph: Graph, size: Size) -> Layout:
     used = sorted({box.row for box in boxes.values()} | {line.label.row for line in lines if line.label})
     for line in lines:
         _thread(line, used)
-    sweeps = max(2, min(12, _WORK // sum(len(line.boxes) for line in lines)))
+    sweeps = max(1, min(12, _WORK // sum(len(line.boxes) for line in lines)))
     rows = min((_ordered(_rows(used, boxes, lines, side), sweeps) for side in (1, -1)), key=_crossings)
     width, height = _place_across(rows, sweeps), _place_down(rows)
     heights = {row[0].row: max(box.height for box in row) for row in rows}

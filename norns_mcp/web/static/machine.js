@@ -128,7 +128,7 @@ async function catchUp() {
 }
 
 function shortcut(event) {
-  const [command, letter] = [event.ctrlKey || event.metaKey, event.key.toLowerCase()];
+  const [command, letter] = [event.ctrlKey || event.metaKey, event.key?.toLowerCase()];
   const typing = event.target.matches("input:not([type=checkbox]), textarea");
   const step = { ArrowUp: -1, ArrowDown: 1 }[event.key];
   const onStage = event.target.matches("#outline li .item, #canvas .stage");
