@@ -1,0 +1,140 @@
+"""The agent of `norns demo`. It calls the same tools as any other, but follows a script: no model runs."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from norns_mcp.engine.actors import Agent
+from norns_mcp.errors import Refusal
+from norns_mcp.hub import dispatch
+from norns_mcp.hub.hub import Hub
+from norns_mcp.values import Json
+
+log = logging.getLogger(__name__)
+
+BOARD = "demo"
+TEST = """import unittest
+
+from {module} import {name}
+
+
+class Test(unittest.TestCase):
+    def test_{name}(self):
+        self.assertEqual({call}, {result})
+"""
+ANOTHER_TEST = """
+    def test_{name}_again_{round}(self):
+        self.assertEqual({call}, {call})
+"""
+
+
+class ScriptedAgent:
+    def __init__(self, hub: Hub, cards: list[Json]) -> None:
+        self.hub = hub
+        self.unfiled = list(cards)
+        self._agent = Agent("scripted agent", boards=frozenset([BOARD]), worker=True)
+        self._scripts: dict[str, Json] = {}
+        self._rounds: Counter[tuple[str, str]] = Counter()
+
+    def _call(self, tool: str, /, **arguments: Any) -> Any:
+        return dispatch.call(self.hub, self._agent, tool, arguments)
+
+    def file_card(self) -> None:
+        script = self.unfiled.pop(0)
+        card = self._call("card_create", title=script["title"], body=script["body"])["id"]
+        self._scripts[card] = {**script, "name": script["example"][0].partition("(")[0]}
+
+    def work(self, spend: Callable[[], object], patience: float = 0) -> bool:
+        """Works one ready stage, if there is one. `spend` lets time pass while the lease is held."""
+        claim = self._call("stage_claim", seconds=patience)
+        if claim["lease"] is None:
+            return False
+        try:
+            self._play(claim, spend)
+        except (Refusal, OSError) as error:
+            # The visitor may move a card or change the machine in the middle of a stage.
+            self._call("stage_report", lease=claim["lease"], failure=f"The script does not fit: {error}")
+        return True
+
+    def _play(self, claim: Json, spend: Callable[[], object]) -> None:
+        lease = claim["lease"]
+        script, place = self._scripts.get(claim["card"]), (claim["card"], claim["stage"])
+        self._call("stage_report", lease=lease, output="This agent follows a script. No model runs.\n")
+        spend()
+        if script and (question := script.pop("question", None)):
+            self._call("stage_ask", lease=lease, question=question)
+            return
+        self._rounds[place] += 1
+        handoff = self._handoff(claim, script, self._rounds[place])
+        tokens = 20 * len(claim["brief"])
+        usage = {"model": "script (made-up usage)", "input_tokens": tokens, "usd": round(tokens * 1e-5, 2)}
+        self._call("stage_report", lease=lease, usage=usage)
+        self._call("stage_submit", lease=lease, **handoff)
+
+    def run(self, pace: float) -> None:
+        """Until the hub stops. It files the script's next card whenever it has nothing to do."""
+        while not self.hub.stopping.wait(pace / 4):
+            try:
+                worked = self.work(lambda: self.hub.stopping.wait(pace), 0 if self.unfiled else 30)
+                if self.unfiled and not worked:
+                    self.file_card()
+            except Refusal as refusal:
+                log.info("The scripted agent was refused: %s", refusal)
+
+    def _handoff(self, claim: Json, script: Json | None, round: int) -> Json:
+        stage = claim["stage"]
+        if (
+            not script
+            or not claim["workspace"]
+            or stage not in ("plan", "risk review", "code", "docs", "review")
+        ):
+            return {
+                "summary": "The script has no part for this, so nothing changed.",
+                "data": {"risk": "low"},
+            }
+        module, name = script["module"], script["name"]
+        if stage in ("code", "docs"):
+            edit = _write_code if stage == "code" else _write_docs
+            return {"summary": edit(Path(claim["workspace"]["path"]), script, round)}
+        self._call("stage_call", lease=claim["lease"], tool="git_read_file", args={"path": f"{module}.py"})
+        if stage == "plan":
+            steps = f"1. Add `{name}` to `{module}.py`.\n2. Test it in `test_{name}.py`.\n3. Describe it in `docs/`."
+            return {"summary": steps, "data": {"risk": "high" if "risk" in script else "low"}}
+        if stage == "risk review":
+            return {"summary": script.get("risk", "Nothing risky."), "recommendation": "approve"}
+        found = (
+            [{"severity": "low", "file": f"{module}.py", "message": script["finding"]}]
+            if "finding" in script
+            else []
+        )
+        summary = (
+            f"`{name}` does what the card asks: `{script['example'][0]}` gives `{script['example'][1]}`."
+        )
+        return {"summary": summary, "data": {"findings": found}, "recommendation": "approve"}
+
+
+def _append(path: Path, text: str) -> None:
+    path.parent.mkdir(exist_ok=True)
+    with path.open("a", encoding="utf-8", newline="\n") as file:
+        file.write(text)
+
+
+def _write_code(folder: Path, script: Json, round: int) -> str:
+    words = {**script, "call": script["example"][0], "result": script["example"][1], "round": round}
+    test = folder / f"test_{script['name']}.py"
+    if test.exists():
+        _append(test, ANOTHER_TEST.format(**words))
+        return "Added a test that two calls agree. A real agent would act on the comment in its brief."
+    _append(folder / f"{script['module']}.py", f"\n\n{script['function']}")
+    _append(test, TEST.format(**words))
+    return f"Added `{script['name']}` to `{script['module']}.py`, with a test."
+
+
+def _write_docs(folder: Path, script: Json, round: int) -> str:
+    page = f"docs/{script['name']}.md"
+    call, result = script["example"]
+    text = f"# {script['title']}\n\n{script['body']}\n\n    >>> {call}\n    {result}\n"
+    _append(folder / page, f"\nLooked over again in round {round}.\n" if (folder / page).exists() else text)
+    return f"Described it in `{page}`."
