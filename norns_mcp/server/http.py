@@ -7,10 +7,15 @@ from concurrent.futures import Future
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
+from types import SimpleNamespace
+from typing import Any, cast
 from urllib.parse import urlsplit
 
+import mcp_types as types
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
+from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
+from pydantic import ValidationError
 from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
@@ -37,8 +42,12 @@ def security(hub: Hub) -> TransportSecuritySettings:
     origins = [f"http://{host}" for host in hosts]
     if hub.settings.public_url:
         public = urlsplit(hub.settings.public_url)
-        hosts.append(public.netloc)
-        origins.append(f"{public.scheme}://{public.netloc}")
+        # Browsers send a name in lower case and without the scheme's own port; proxies may add that port.
+        usual = ":443" if public.scheme == "https" else ":80"
+        host = public.netloc.lower().removesuffix(usual)
+        names = [host, public.netloc, *([host + usual] if public.port is None else [])]
+        hosts += names
+        origins += [f"{public.scheme}://{name}" for name in names]
     return TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=origins)
 
 
@@ -55,8 +64,7 @@ def _identify(tx: Tx, base: Agent, bearer: str) -> Agent | None:
         )
     if (token := engine.tokens.valid(tx, bearer)) is None:
         return None
-    scopes = [frozenset(each) for each in (base.boards, token.boards) if each is not None]
-    boards = frozenset.intersection(*scopes) if scopes else None
+    boards = base.boards if token.boards is None else frozenset(filter(base.sees, token.boards))
     return replace(
         base, name=token.name, holder=engine.tokens.holder(token), boards=boards, worker=bool(token.worker)
     )
@@ -77,6 +85,26 @@ class RateLimit:
         return left >= 1
 
 
+def _caller(context: Any) -> Agent:
+    agent: Agent = context.request.scope[_AGENT]
+    return agent
+
+
+def _plain_call(request: Request, message: types.JSONRPCMessage) -> types.CallToolRequestParams | None:
+    """A well-formed tool call in a protocol with a handshake. The SDK answers everything else."""
+    headers = request.headers
+    if (
+        isinstance(message, types.JSONRPCRequest)
+        and message.method == "tools/call"
+        and headers.get("mcp-protocol-version") in (None, *HANDSHAKE_PROTOCOL_VERSIONS)
+        and headers.get("content-type") == "application/json"
+        and "application/json" in headers.get("accept", "")
+    ):
+        with suppress(ValidationError):
+            return types.CallToolRequestParams.model_validate(message.params, by_name=False)
+    return None
+
+
 async def _alive(request: Request) -> Response:
     return JSONResponse({"status": "ok"})
 
@@ -89,9 +117,9 @@ class Endpoint:
         self._limit = RateLimit(hub.settings.rate_limit)
         self._probe: Future[bool] | None = None
         self._origins = TransportSecurityMiddleware(security(hub))
-        server = app.create(hub, lambda context: context.request.scope[_AGENT])  # type: ignore[union-attr]
+        self._handlers = app.Handlers(hub, _caller, lambda: None)
         self._sessions = StreamableHTTPSessionManager(
-            server, json_response=True, stateless=True, max_request_body_size=MAX_MESSAGE
+            app.create(hub, _caller), json_response=True, stateless=True, max_request_body_size=MAX_MESSAGE
         )
 
     @property
@@ -158,7 +186,10 @@ class Endpoint:
             identify = partial(hub.read, _identify, self._base, bearer.strip())
             agent = identify() if hub.store.local else await app.on_thread(hub, identify)
         if agent is None:
-            refusal = Refusal("not_allowed", "Send a valid bearer token. `norns token add NAME` makes one.")
+            refusal = Refusal(
+                "not_allowed",
+                "The bearer is missing, unknown, expired or revoked. `norns token add NAME` makes a token.",
+            )
             challenge = f'Bearer resource_metadata="{self._address(request)}{METADATA}/mcp"'
             return JSONResponse(refusal.as_json(), 401, {"WWW-Authenticate": challenge})
         if not self._limit.allows(agent.holder):
@@ -179,11 +210,22 @@ class Endpoint:
                 body += chunk
                 if len(body) > MAX_MESSAGE:
                     raise messages.too_large(bytes(body))
-            messages.parse(bytes(body))
+            message = messages.parse(bytes(body))
         except messages.Unreadable as unreadable:
             status = 200 if unreadable.identified else 413 if len(body) > MAX_MESSAGE else 400
             return Response(unreadable.reply, status, media_type="application/json")
+        if params := _plain_call(request, message):
+            return await self._call(request, message.id, params)  # type: ignore[union-attr]
         return bytes(body)
+
+    async def _call(
+        self, request: Request, number: int | str, params: types.CallToolRequestParams
+    ) -> Response:
+        """For those protocols the SDK sets up a whole session for each request, which costs more than the call."""
+        result = await self._handlers.call_tool(cast(Any, SimpleNamespace(request=request)), params)
+        shown = result.model_dump(by_alias=True, exclude_none=True, include={"content", "is_error"})
+        reply = types.JSONRPCResponse(jsonrpc="2.0", id=number, result=shown)
+        return Response(reply.model_dump_json(), media_type="application/json")
 
 
 def create(hub: Hub, base: Agent) -> Starlette:

@@ -83,7 +83,7 @@ class Store:
         try:
             cursor = self._idle.pop()
         except IndexError:
-            cursor = self.driver.connect().cursor()
+            cursor = self.driver.cursor()
         tx = Tx(self, cursor)
         try:
             if writes:
@@ -104,8 +104,8 @@ class Store:
     def _commit(self, cursor: Any, writes: bool) -> None:
         try:
             cursor.execute("COMMIT")
-        except self.driver.dbapi.Error:
-            if writes and getattr(cursor.connection, "broken", False):
+        except self.driver.dbapi.Error as error:
+            if writes and self.driver.is_lost(error):
                 message = "The database connection broke while saving. Look at the card before you try again."
                 raise Refusal("outcome_unknown", message) from None
             raise

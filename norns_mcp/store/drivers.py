@@ -34,12 +34,20 @@ class Driver(ABC):
     @abstractmethod
     def connect(self) -> Any: ...
 
+    def cursor(self) -> Any:
+        """On a new connection."""
+        return self.connect().cursor()
+
     @abstractmethod
     def begin_write(self, cursor: Any) -> str:
         """Returns the database's format, which no migration can change before the transaction ends."""
 
-    @abstractmethod
-    def worth_retrying(self, error: Exception) -> bool: ...
+    def worth_retrying(self, error: Exception) -> bool:
+        return False
+
+    def is_lost(self, error: Exception) -> bool:
+        """Whether the connection has broken."""
+        return False
 
     @abstractmethod
     def refusal(self, error: Exception) -> Refusal | None:
@@ -111,9 +119,6 @@ class SQLite(Driver):
                     raise
                 time.sleep(0.01)
 
-    def worth_retrying(self, error: Exception) -> bool:
-        return False
-
     def refusal(self, error: Exception) -> Refusal | None:
         causes = {
             "is full": "the disk is full. Free some space",
@@ -160,9 +165,6 @@ class PostgreSQL(Driver):
         "LOCK alembic_version IN ACCESS SHARE MODE"
     )
     begin_alone = f"BEGIN; {_UNHURRIED}; SELECT pg_advisory_xact_lock({SHAPE_LOCK + 1})"
-    _begin_write = (
-        f"BEGIN; SELECT version_num, pg_advisory_xact_lock_shared({SHAPE_LOCK}) FROM alembic_version"
-    )
     table_names = "SELECT tablename FROM pg_tables WHERE schemaname = current_schema"
     stamp = "SELECT pg_current_snapshot()::text"
 
@@ -195,19 +197,27 @@ class PostgreSQL(Driver):
     def connect(self) -> Any:
         options = {**self._options, "client_encoding": "utf8"}
         connection = self.dbapi.connect(**options, autocommit=True, prepare_threshold=1)
-        connection.prepared_max = 512
         connection.execute(_SESSION)
         return connection
 
+    def cursor(self) -> Any:
+        from norns_mcp.store.prepared import Cursor
+
+        joining = f"SELECT version_num, pg_advisory_xact_lock_shared({SHAPE_LOCK}) FROM alembic_version"
+        return Cursor(self.connect()).execute(f"PREPARE join_writers AS {joining}")
+
     def begin_write(self, cursor: Any) -> str:
-        cursor.execute(self._begin_write).nextset()
-        return str(cursor.fetchone()[0])
+        return str(cursor.execute("BEGIN; EXECUTE join_writers").fetchone()[0])
 
     def worth_retrying(self, error: Exception) -> bool:
         """Deadlocks, races for a unique value, and connections that the server has closed."""
-        state = getattr(error, "sqlstate", None)
-        lost = state is None and isinstance(error, self.dbapi.OperationalError)
-        return lost or state in ("40P01", "40001", "23505", "57P01", "57P02", "57P05", "25P03")
+        raced = getattr(error, "sqlstate", None) in ("40P01", "40001", "23505")
+        return raced or (self.is_lost(error) and not isinstance(error, self.dbapi.errors.ConnectionTimeout))
+
+    def is_lost(self, error: Exception) -> bool:
+        if state := getattr(error, "sqlstate", None):
+            return bool(state.startswith(("57P", "08", "25P03")))
+        return isinstance(error, self.dbapi.OperationalError)
 
     def refusal(self, error: Exception) -> Refusal | None:
         state, cause = getattr(error, "sqlstate", None), str(error).partition("\n")[0]
@@ -220,6 +230,6 @@ class PostgreSQL(Driver):
         }
         if state in advice:
             return Refusal("unavailable", advice[state])
-        if isinstance(error, self.dbapi.OperationalError):
+        if isinstance(error, self.dbapi.OperationalError) or self.is_lost(error):
             return Refusal("unavailable", f"PostgreSQL is not available ({cause}). Try again shortly.")
         return None
