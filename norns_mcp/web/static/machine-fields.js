@@ -97,7 +97,8 @@ export function bySchema(table, key, schema) {
   const kinds = listed(schema.anyOf ?? schema).filter((each) => each.type !== "null");
   const only = kinds.length === 1 ? kinds[0] : {};
   const fallback = schema.default ?? undefined;
-  const placeholder = EXAMPLES[key] ?? (only.type === "array" ? '["name"]' : toText(fallback));
+  const example = EXAMPLES[key] ?? (only.type === "array" && '["name"]');
+  const placeholder = example ? `e.g. ${example}` : toText(fallback);
   const values = only.enum ?? (only.type === "boolean" ? [true, false] : null);
   let control;
   if (values) {

@@ -1,0 +1,71 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import tomllib
+from contextlib import contextmanager
+
+import pytest
+from playwright.sync_api import expect
+
+from norns_mcp import paths
+from tests.support.programs import NORNS
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="stops the demo with a signal")
+
+
+@contextmanager
+def demo(tmp_path):
+    """Its environment names a home, a database and a repository that it must leave alone."""
+    (tmp_path / "temp").mkdir()
+    own = {
+        "TMPDIR": str(tmp_path / "temp"),
+        "NORNS_HOME": str(tmp_path / "own home"),
+        "NORNS_DATABASE_URL": f"postgresql:///own?host={tmp_path}",
+        "GIT_DIR": str(tmp_path / "own.git"),
+    }
+    command = [*NORNS, "demo", "--no-window", "--pace", "0.05", "--json"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, env=os.environ | own, **pipes) as process:
+        try:
+            yield process
+        finally:
+            process.send_signal(signal.SIGHUP)
+            errors = process.communicate(timeout=60)[1]
+    assert "Traceback" not in errors
+    assert [path.name for path in tmp_path.rglob("*")] == ["temp"]
+
+
+def test_the_demo_opens_logged_in_moves_by_itself_and_leaves_nothing_behind(browser, tmp_path):
+    with demo(tmp_path) as process, browser.new_context() as context:
+        served = json.loads(process.stdout.readline() or pytest.fail(process.stderr.read()))
+        page = context.new_page()
+        page.goto(served["open"])
+        page.get_by_text("Apply a percentage discount").click()
+        for shown in (
+            "scripted agent",
+            "def discounted(cents, percent):",
+            "unit tests",
+            "docs/discounted.md",
+        ):
+            expect(page.locator("main")).to_contain_text(shown)
+        page.goto(served["url"])
+        expect(page.locator("main")).to_contain_text("Remove an item from the cart", timeout=60_000)
+        found = context.request.get(f"{served['url']}/api/boards/demo/stats").json()
+        assert (found["done"], found["reworked"]) == (2, 1)
+    assert process.returncode == 0
+
+
+def test_a_demo_that_is_stopped_while_it_sets_up_leaves_nothing_behind(tmp_path):
+    with demo(tmp_path) as process:
+        assert "follows a script" in process.stderr.readline()
+
+
+def test_each_scripted_function_gives_the_result_that_its_test_expects():
+    script = tomllib.loads(paths.shipped("demo", "script.toml").read_text("utf-8"))
+    for card in script["card"]:
+        module = {}
+        exec(f"{script['files'][card['module'] + '.py']}\n{card['function']}", module)
+        call, result = card["example"]
+        assert repr(eval(call, module)) == result
