@@ -20,6 +20,8 @@ from norns_mcp.hub.contracts import (
     Track,
     Write,
 )
+from norns_mcp.hub.notices import Notice
+from norns_mcp.hub.signing import webhook_headers, webhook_key
 from norns_mcp.hub.tools import Tool, flatten, tool
 from norns_mcp.values import MAX_RESULT, Json, digest, fill, fit, offset, size
 
@@ -43,6 +45,7 @@ __all__ = [
     "Json",
     "Keys",
     "NoAnswer",
+    "Notice",
     "Refusal",
     "Tool",
     "Track",
@@ -59,4 +62,6 @@ __all__ = [
     "remote",
     "size",
     "tool",
+    "webhook_headers",
+    "webhook_key",
 ]

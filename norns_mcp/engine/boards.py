@@ -8,7 +8,7 @@ from norns_mcp.engine.actors import Agent
 from norns_mcp.errors import Refusal, near_miss, quoted
 from norns_mcp.store import queries, tables
 from norns_mcp.store.database import Row, Tx
-from norns_mcp.values import Json
+from norns_mcp.values import Json, check_text
 
 if TYPE_CHECKING:
     from norns_mcp.machine.definition import Board
@@ -26,7 +26,7 @@ def by_name(rows: list[Row], name: str) -> Row | None:
 
 
 def named(tx: Tx, name: str, agent: Agent | None = None) -> Row:
-    exact = tx.get(tables.boards, name=name)
+    exact = tx.get(tables.boards, name=check_text(name, "The board's name"))
     if exact and (agent is None or agent.sees(name)):
         return exact
     rows = visible(tx, agent)

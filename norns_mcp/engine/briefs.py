@@ -63,6 +63,11 @@ def write(card: Tracks, visit: Row) -> str:
     shown = {each.id: each for name in stage.inputs if name != "card" for each in sources(card, visit, name)}
     for source in shown.values():
         parts += [f"## Handoff from {source.stage}", *_handoff(card, source), *_feedback(source)]
+    for name in stage.inputs:
+        if name not in ("card", "previous") and not sources(card, visit, name):
+            parts.append(
+                f"## No handoff from {name}\nThe card was moved past that stage, or the board has changed."
+            )
     if visit.findings and shown and "previous" in stage.inputs:
         parts += ["## Findings, merged", _fenced("\n".join(map(dumps, visit.findings)))]
     parts += _sent_back(card, visit)
@@ -110,12 +115,20 @@ def _sent_back(card: Tracks, visit: Row) -> Iterator[str]:
     earlier = [
         card.visit(each.back_from) for each in card.visits if each.stage == visit.stage and each.back_from
     ]
-    if comments := [
-        text for each in earlier[:-1] if "by" in (each.feedback or ()) for text in _feedback(each)
-    ]:
+    # The work was asked for from elsewhere, and has since been rejected here: that request still stands.
+    source = origin = card.visit(visit.back_from)
+    while origin.stage == visit.stage and origin.back_from:
+        origin = card.visit(origin.back_from)
+    shown = [source] if origin.stage == visit.stage or origin is source else [origin, source]
+    others = [each for each in earlier if each not in shown and "by" in (each.feedback or ())]
+    if comments := [text for each in others for text in _feedback(each)]:
         yield from ("## Earlier comments", *comments)
-    source = earlier[-1]
-    yield f"## Sent back from {source.stage}"
+    for each in shown:
+        yield from _return(card, each)
+
+
+def _return(card: Tracks, source: Row) -> Iterator[str]:
+    yield f"## {'Moved here' if source.outcome == 'moved' else 'Sent back'} from {source.stage}"
     yield from _feedback(source)
     for check in source.checks or ():
         if check["status"] != "passed":

@@ -199,6 +199,10 @@ def _depend(flow: Flow, agent: Agent, keys: Sequence[str]) -> None:
         raise Refusal(
             "not_allowed", f"Work on {card.key} has begun or is escalated, so its dependencies stay."
         )
+    if card.parent_id:
+        raise Refusal(
+            "not_allowed", f"{card.key} is a child card. Its parent waits for it, so it depends on nothing."
+        )
     tx.serialize("dependencies")
     awaited = _dependencies(tx, agent, keys)
     for other in awaited:

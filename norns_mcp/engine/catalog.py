@@ -79,11 +79,13 @@ def page(
             statement, board=row.id, stage=at, status=status, terms=words, before=before, limit=limit + 1
         )
         rows += found
-    # A card with two matching tracks is found twice.
-    unique = sorted({row.id: row for row in rows}.values(), key=lambda row: -row.id)
-    cards = fill(map(_line, unique[:limit]), room - 60)
-    more = len(unique) > len(cards) or len(rows) > limit
-    return {"cards": cards, "cursor": str(unique[len(cards) - 1].id)} if more else {"cards": cards}
+    rows.sort(key=lambda row: -row.id)
+    cards = fill(map(_line, rows[:limit]), room - 60)
+    return (
+        {"cards": cards, "cursor": str(rows[len(cards) - 1].id)}
+        if len(rows) > len(cards)
+        else {"cards": cards}
+    )
 
 
 def _status(status: str | None) -> str | None:

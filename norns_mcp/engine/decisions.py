@@ -77,6 +77,8 @@ def _sign(tx: Tx, human: Human, stream: str, request: Row, decision: Decision, *
 def lock(tx: Tx, typed: str, actor: str) -> tuple[Flow | None, Row]:
     """A request, read after its card was locked."""
     request = requests.find(tx, typed)
+    if request.kind == "proposal":
+        tx.exclusive()
     flow = Flow.of(tx, request.card_id, actor) if request.card_id else None
     return flow, tx.row(tables.requests, request.id, lock=True)
 
@@ -107,6 +109,11 @@ def _decide_for_hub(tx: Tx, human: Human, request: Row, decision: Decision) -> J
     return {}
 
 
+def require_approver(flow: Flow, human: Human, visit: Row) -> None:
+    if not (stage := flow.stage(visit)).admits(human.name):
+        raise Refusal("not_allowed", f"Only {', '.join(stage.approvers)} may decide at '{stage.name}'.")
+
+
 def _staleness(request: Row, now: Json) -> str | None:
     changed = [key for key in now if key != "reject" and now[key] != request.shown[key]]
     return (
@@ -127,8 +134,7 @@ def outlook(tx: Tx, typed: str) -> Json:
 
 
 def _gate(flow: Flow, human: Human, request: Row, visit: Row, decision: Decision) -> None:
-    if not (stage := flow.stage(visit)).admits(human.name):
-        raise Refusal("not_allowed", f"Only {', '.join(stage.approvers)} may decide at '{stage.name}'.")
+    require_approver(flow, human, visit)
     name, handoff = requests.label(request), flow.tx.row(tables.handoffs, visit.handoff_id)
     now = handoffs.gate_view(flow, visit, handoff)
     if decision.verdict == "approve":
@@ -180,6 +186,9 @@ def _reset_limits(flow: Flow, visit: Row) -> None:
     for other in tx.all(queries.dependencies_of, card=card.id):
         if other.status == "cancelled":
             tx.delete(tables.dependencies, card_id=card.id, on_id=other.id)
+    for effect in flow.writes(visit):
+        if effect.status in ("failed", "dropped"):
+            effects.retire(tx, effect)
     flow.set(visit, failures=0)
     flow.open(visit)
 

@@ -26,11 +26,14 @@ def journal(tx: Tx, at: Place, tool: str, connector: str | None, args: Json, ask
             "not_allowed", "The arguments hold one of Norns's secrets. Take it out, and call again."
         )
     fingerprint = digest([tool, connector, args])
-    if known := tx.get(tables.effects, visit_id=visit.id, digest=fingerprint):
-        if not (known.status == "failed" and known.result["error"] == "unavailable"):
+    for known in (
+        each for earlier in flow.visits for each in flow.writes(earlier) if each.digest == fingerprint
+    ):
+        if known.status == "failed" and known.result["error"] == "unavailable":
+            # It never reached the other side, and the agent was told to try again.
+            retire(tx, known)
+        elif known.visit_id == visit.id or known.status in ("sending", "unknown"):
             return known
-        # It never reached the other side, and the agent was told to try again.
-        tx.update(tables.effects, known, digest=f"{fingerprint}:{known.id}")
     if visit.writes >= MAX_WRITES:
         raise Refusal("too_large", f"A stage makes at most {MAX_WRITES} remote writes. Call stage_submit.")
     confirm = flow.stage(visit).confirm_writes
@@ -56,6 +59,20 @@ def journal(tx: Tx, at: Place, tool: str, connector: str | None, args: Json, ask
     return effect
 
 
+def retire(tx: Tx, effect: Row) -> None:
+    """Lets a write that did not happen be asked for again."""
+    tx.update(tables.effects, effect, digest=f"{effect.digest[:64]}:{effect.id}")
+
+
+def _drop_later(flow: Flow, visit: Row, effect: Row, why: str) -> list[Row]:
+    later = [
+        each for each in flow.writes(visit) if each.id > effect.id and each.status in ("held", "approved")
+    ]
+    for each in later:
+        flow.drop_write(each, f"It came after {effect.tool}, which {why}.")
+    return later
+
+
 def _shown(effect: Row) -> Json:
     return {"effect": effect.id, "tool": effect.tool, "connector": effect.connector, "args": effect.args}
 
@@ -72,9 +89,7 @@ def decided(flow: Flow, request: Row, verdict: str, comment: str) -> None:
         tx.update(tables.effects, effect, status="done", result={"result": {"status": "happened"}})
     else:
         flow.drop_write(effect, tx.store.redact(comment) if verdict == "reject" else "A human dropped it.")
-        for later in flow.writes(visit):
-            if later.id > effect.id and later.status in ("held", "approved"):
-                flow.drop_write(later, f"Dropped with {requests.label(request)}, which came before it.")
+        _drop_later(flow, visit, effect, "was dropped")
     _continue(flow, visit)
 
 
@@ -128,6 +143,14 @@ def settle(tx: Tx, job: Row, sent: Row, status: str, result: Json | None) -> Non
             visit, "question", {**_shown(effect), "question": question, "choices": list(CHOICES)}
         )
         tx.update(tables.effects, effect, request_id=request.id)
+    elif status == "failed":
+        for dropped in _drop_later(flow, visit, effect, "failed"):
+            retire(tx, dropped)
+        if visit.wait == {"writes": "judge"} and flow.stage(visit).kind == "agent":
+            # The agent submitted before it could know, and no human is going to look.
+            flow.follow(
+                visit, "failed", [visit.stage], {"comment": f"{effect.tool} failed after you submitted."}
+            )
     _continue(flow, visit)
 
 

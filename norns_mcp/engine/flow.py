@@ -70,32 +70,46 @@ class Flow(Tracks):
             if track.stage in targets and track.status != "waiting_join":
                 self.leave(track, "cancelled", [], superseded=1)
         waiting = {track.stage for track in self.tracks}
-        splits = [*(source.splits or ()), *([source.stage] if len(targets) > 1 else ())] or None
         lane = source.lane if len(targets) == 1 else ""
         entered = []
         for name in targets:
             if name not in waiting:
                 awaits = self._reachable(name, [*waiting, *targets, *self._owed()])
                 status = "waiting_join" if awaits else "ready"
-                entered.append(self.enter(name, status, source, splits=splits, lane=lane))
+                entered.append(self.enter(name, status, source, lane=lane))
         self._open_all(entered)
 
     def _go_back(self, source: Row, targets: list[str]) -> None:
         self.tx.update(tables.cards, self.card, rounds=self.card.rounds + 1)
-        earliest = min(self.board.position[name] for name in targets)
-        undone = {split for split in source.splits or () if self.board.position.get(split, -1) >= earliest}
-        for track in self.tracks:
-            if undone.intersection(track.splits or ()):
-                self.leave(track, "cancelled", [])
+        if source.stage not in targets and not self._reachable(source.stage, targets):
+            self._turn_away(source, targets)
         self.supersede(targets)
-        splits = [split for split in source.splits or () if split not in undone] or None
-        lane = source.lane if len(targets) == 1 else ""
-        self._open_all(
-            [
-                self.enter(name, "ready", source, back_from=source.id, splits=splits, lane=lane)
-                for name in targets
-            ]
-        )
+        lanes = {visit.stage: visit.lane for visit in self.visits}
+        entered = [
+            self.enter(name, "ready", source, back_from=source.id, lane=lanes.get(name, ""))
+            for name in targets
+        ]
+        self._open_all(entered)
+
+    def _turn_away(self, source: Row, targets: list[str]) -> None:
+        """A backward line whose targets do not lead here again, such as one into a sibling branch."""
+        earliest = min(self.board.position[name] for name in targets)
+        behind = [
+            visit
+            for visit in self.visits
+            if len(visit.went or ()) > 1
+            and not visit.superseded
+            and self.board.position.get(visit.stage, -1) >= earliest
+            and source.stage in self.board.downstream[visit.stage]
+        ]
+        left = behind[0] if behind else source
+        if left.lane:
+            # A branch is never dropped while its siblings go on, or the card would end without its gates.
+            self.supersede([left.stage])
+        elif behind:
+            for track in self.tracks:
+                if track.stage in self.board.downstream[left.stage]:
+                    self.leave(track, "cancelled", [])
 
     def supersede(self, stages: list[str]) -> None:
         """What was done in these stages, and in all that follow from them, has to be done again."""
@@ -118,6 +132,14 @@ class Flow(Tracks):
     def _reachable(self, name: str, sources: list[str]) -> bool:
         return any(name in self.board.downstream[source] for source in sources)
 
+    def _is_next(self, owed: str, sources: list[str]) -> bool:
+        """An owed stage waits for what can reach it, and for the rework that it asked for."""
+        asked_for = {
+            each.stage for each in self.visits if each.back_from and self.visit(each.back_from).stage == owed
+        }
+        busy = any(track.stage in asked_for and track.status != "waiting_join" for track in self.tracks)
+        return not busy and not self._reachable(owed, sources)
+
     def settle(self) -> None:
         """Opens each join that has nothing left to wait for, and ends the card when no track is left."""
         while self.card.status == "open":
@@ -126,7 +148,7 @@ class Flow(Tracks):
             joins = [track for track in tracks if track.status == "waiting_join"]
             if join := next((each for each in joins if not self._reachable(each.stage, sources)), None):
                 self.open(join)
-            elif name := next((each for each in owed if not self._reachable(each, sources)), None):
+            elif name := next((each for each in owed if self._is_next(each, sources)), None):
                 self.open(self.enter(name, "ready", arrivals(self.visits, name)[-1]), fresh=True)
             elif tracks:
                 return

@@ -34,6 +34,7 @@ def fork(tx: Tx, human: Human, card: str, stage: str) -> Json:
         new.settle()
     else:
         new.start()
+    observed = kept[0][1].observed if kept else {}
     return {
         "card": new.card.key,
         "card_status": new.card.status,
@@ -41,7 +42,8 @@ def fork(tx: Tx, human: Human, card: str, stage: str) -> Json:
         "forked_from": old.card.key,
         "reused": [visit.stage for visit, _ in kept],
         "repo": kept[0][0].repo if kept else None,
-        "base": kept[0][1].observed.get("base") if kept else None,
+        # A base with the user's uncommitted changes is a commit on top of `head`.
+        "base": observed.get("head") or observed.get("base"),
     }
 
 
@@ -102,7 +104,7 @@ def _texts_read(old: Flow) -> dict[int, str]:
 
 def _reuse(new: Flow, visit: Row, handoff: Row) -> None:
     source = next(reversed(arrivals(new.visits, visit.stage)), None)
-    copy = new.enter(visit.stage, "ready", source, splits=visit.splits, lane=visit.lane)
+    copy = new.enter(visit.stage, "ready", source, lane=visit.lane)
     authored = {key: getattr(handoff, key) for key in ("summary", "data", "recommendation")}
     made = handoffs.record(new, copy, authored, handoff.observed, handoff.author)
     if made.digest != handoff.digest:

@@ -125,7 +125,7 @@ def judge(flow: Flow, visit: Row, handoff: Row) -> None:
     waits: Json = {"handoff_id": handoff.id, "due": 0.0}
     if own and not flow.defers_findings(visit) and (broken := findings.over_caps(stage, own)):
         flow.follow(visit, "failed", routing.back_from(flow.board, stage), {"comment": broken}, **waits)
-    elif stage.human_gate or visit.gated:
+    elif stage.human_gate or visit.gated or (stage.kind == "human" and handoff.run_id):
         flow.ask(
             visit,
             "gate",

@@ -46,7 +46,11 @@ def archived(tx: Tx, name: str) -> bytes:
 def keep_pages(tx: Tx, owner: str, text: str) -> str:
     tx.run(queries.drop_old_pages, now=tx.now)
     handle: str = tx.insert(
-        tables.pages, handle=new_secret("page"), owner=owner, expires_at=tx.now + PAGE_SECONDS, text=text
+        tables.pages,
+        handle=new_secret("norns_page"),
+        owner=owner,
+        expires_at=tx.now + PAGE_SECONDS,
+        text=text,
     ).handle
     return handle
 

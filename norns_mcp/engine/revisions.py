@@ -115,6 +115,13 @@ def _carry_over(tx: Tx, row: Row, old: Board, board: Board) -> None:
     affected = {
         each.card_id for each in tx.all(queries.tracks_in_status, board=row.id, status="waiting_join")
     }
+    if any(
+        stage.name in old.position and stage.lease_seconds < old[stage.name].lease_seconds
+        for stage in board.stage
+    ):
+        affected |= {
+            each.card_id for each in tx.all(queries.tracks_in_status, board=row.id, status="claimed")
+        }
     reopened = set()
     for stage in board.stage:
         if stage.name not in old.position:
@@ -132,7 +139,9 @@ def _carry_over(tx: Tx, row: Row, old: Board, board: Board) -> None:
     for card_id in sorted(affected):
         flow = Flow.of(tx, card_id, NORNS)
         for visit in flow.tracks:
-            if visit.stage in reopened:
+            if visit.status == "claimed" and flow.stage(visit).kind == "agent":
+                flow.set(visit, due=min(visit.due, tx.now + flow.stage(visit).lease_seconds))
+            elif visit.stage in reopened:
                 flow.readmit(visit)
         flow.settle()
 

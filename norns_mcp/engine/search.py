@@ -6,8 +6,8 @@ from unicodedata import normalize
 
 import Stemmer
 
-# Scripts that are written without spaces are searched character by character.
-_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
+# Scripts that are written without spaces, or with endings joined on, are searched character by character.
+_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]{{1,64}}|[\U0001f300-\U0001faff]")
 _ASCII_WORD = re.compile(r"[a-z0-9]{1,64}")
 _ACCENT = re.compile("[\u0300-\u036f]")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -50,13 +51,13 @@ def draft(
 def _workspace(workspace: str, folder: Path | None) -> str:
     if paths.is_url(workspace):
         return workspace
-    path = Path(workspace).expanduser()
-    if folder is None and not path.is_absolute():
+    path = os.path.expanduser(workspace)
+    if folder is None and not os.path.isabs(path):
         raise Refusal("invalid", f"key 'workspace': {quoted(workspace)} is relative. Give the whole path.")
-    path = (folder / path if folder else path).resolve()
-    if not path.is_dir():
-        raise Refusal("invalid", f"key 'workspace': there is no folder {path}.")
-    return str(path)
+    path = os.path.realpath(os.path.join(folder or "", path))
+    if not os.path.isdir(path):
+        raise Refusal("invalid", f"key 'workspace': there is no folder {path[:300]}.")
+    return path
 
 
 def _needs(hub: Hub, board: Board) -> dict[str, list[str]]:

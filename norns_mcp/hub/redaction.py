@@ -1,6 +1,7 @@
 """Keeps secret values out of text, in the forms in which libraries tend to echo them."""
 
 import io
+import json
 import re
 import threading
 from base64 import b64encode
@@ -24,7 +25,12 @@ def _forms(secret: str) -> set[str]:
     parts = [line for line in secret.splitlines() if len(line) >= 20 and not line.startswith("-----")]
     parts += re.findall(r"^(?:Bearer|Basic|token) +(\S{6,})$", secret, re.IGNORECASE)
     quoted = {quote(secret), quote(secret, safe=""), quote_plus(secret)}
-    return {secret, dumps(secret)[1:-1], repr(secret)[1:-1], escaped, encoded, *quoted, *parts}
+    in_json = {dumps(secret)[1:-1], json.dumps(secret)[1:-1]}
+    in_json |= {form.replace("/", "\\/") for form in in_json}
+    in_json |= {form.translate({ord(char): f"\\u{ord(char):04x}" for char in "<>&"}) for form in in_json}
+    # An upstream's JSON text is often escaped once more, inside its result.
+    in_json |= {dumps(form)[1:-1] for form in in_json}
+    return {secret, *in_json, repr(secret)[1:-1], escaped, encoded, *quoted, *parts}
 
 
 class Redactor:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, Any
 
 import orjson
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from norns_mcp.hub.authorize import Turn
     from norns_mcp.hub.hub import Hub
 
-_PAGE = "page_"
+_PAGE = re.compile(r"norns_page_[\w-]{22}\.\d+", re.ASCII)
 
 
 def _jsonable(value: Any) -> Any:
@@ -65,7 +66,8 @@ def _page(handle: str, rest: str, start: int) -> str:
 
 
 def is_page(cursor: object) -> bool:
-    return isinstance(cursor, str) and cursor.startswith(_PAGE) and cursor.isascii() and cursor.isprintable()
+    """Any other cursor is the tool's own."""
+    return isinstance(cursor, str) and _PAGE.fullmatch(cursor) is not None
 
 
 def page(turn: Turn, cursor: str) -> str:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from norns_mcp.engine.leases import Place
     from norns_mcp.hub.authorize import Turn
     from norns_mcp.hub.hub import Hub
+    from norns_mcp.store.database import Row
 
 
 def claim(turn: Turn, wanted: Wanted) -> Json:
@@ -105,13 +106,17 @@ def submit(turn: Turn, summary: str, data: Any, recommendation: str | None) -> J
 
 
 def await_writes(hub: Hub, place: Place, deadline: float) -> list[Json]:
-    def settled() -> bool:
-        pending = [
+    def writes() -> list[Row]:
+        """Not those of a lease that came after this one."""
+        return [
             each
             for each in hub.read(engine.effects.of_visit, place.visit.id)
-            if each.status in engine.handoffs.UNSETTLED
+            if each.run_id <= place.lease.id
         ]
+
+    def settled() -> bool:
+        pending = [each for each in writes() if each.status in engine.handoffs.UNSETTLED]
         return not pending or pending[0].status == "unknown"
 
     hub.changes.until(settled, deadline - time.monotonic())
-    return [engine.effects.as_json(each) for each in hub.read(engine.effects.of_visit, place.visit.id)]
+    return [engine.effects.as_json(each) for each in writes()]

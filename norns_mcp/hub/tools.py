@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import json
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -99,8 +100,8 @@ class Tool:
                 )
                 raise Refusal("invalid", f"Unknown argument {quoted(name)}.{hint}")
             if isinstance(value, str) and _type_of(properties.get(name)) in _SENT_AS_TEXT:
-                with suppress(orjson.JSONDecodeError):
-                    value = orjson.loads(value)
+                with suppress(ValueError, RecursionError):
+                    value = json.loads(value)
             if value is not None or self.schema is not None:
                 given[name] = value
         check_value(given, "the arguments")
@@ -167,7 +168,9 @@ def flatten(schema: Json, definitions: Json, inside: tuple[str, ...] = ()) -> Js
         target = definitions[reference.rpartition("/")[2]]
         return flatten({**target, **flat}, definitions, (*inside, reference))
     if options := [option for option in schema.get("anyOf", ()) if option.get("type") != "null"]:
-        return flatten({**options[0], **flat}, definitions, inside)
+        # Text wins, or "1.10" would be taken for a number that was sent as text.
+        chosen = next((option for option in options if option.get("type") == "string"), options[0])
+        return flatten({**chosen, **flat}, definitions, inside)
     if flat.get("default") is None or flat["default"] in ("", [], {}):
         flat.pop("default", None)
     if flat.get("additionalProperties") is True:

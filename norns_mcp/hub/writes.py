@@ -80,7 +80,7 @@ def _answer(hub: Hub, effect: Row) -> Any:
             raise Refusal.from_json(effect.result)
         case "dropped":
             raise Refusal(
-                "not_allowed", f"A human refused this write. {state['comment']}".strip(), status="dropped"
+                "not_allowed", f"This write was dropped. {state['comment']}".strip(), status="dropped"
             )
         case "unknown":
             message = (

@@ -24,8 +24,25 @@ def render(definition: Json, earlier: str = "") -> str:
 
 
 def diff(old: Json | None, new: Json) -> str:
-    before, after = (render(each).splitlines() if each else [] for each in (old, new))
-    return "\n".join(unified_diff(before, after, "current", "proposed", n=6, lineterm=""))
+    """A unified diff in which each hunk names its stage and the keys that differ, however long a prompt is."""
+    before, after = _parts(old or {}), _parts(new)
+    lines = []
+    for name in {**after, **before}:
+        was, now = before.get(name, {}), after.get(name, {})
+        keys = [key for key in {**now, **was} if canonical(was.get(key)) != canonical(now.get(key))]
+        what = "added" if not was else "removed" if not now else ", ".join(keys)
+        tables = (each if name == "board" or not each else {"stage": [each]} for each in (was, now))
+        texts = (render(each).strip().split("\n") if each and keys else [] for each in tables)
+        hunks = list(unified_diff(next(texts), next(texts), n=4, lineterm=""))[2:]
+        lines += [f"{line} {name}: {what}" if line.startswith("@@") else line for line in hunks]
+    return "\n".join(["--- current", "+++ proposed", *lines]) if lines else ""
+
+
+def _parts(definition: Json) -> dict[str, Json]:
+    stages = definition.get("stage", [])
+    top = {key: value for key, value in definition.items() if key != "stage"}
+    order = {"stages": [stage.get("name", "") for stage in stages]} if stages else {}
+    return {"board": top | order, **{f"stage '{stage.get('name', '')}'": stage for stage in stages}}
 
 
 def _update(table: MutableMapping[str, Any], values: Json) -> None:

@@ -61,6 +61,8 @@ class Route(Table):
             raise ValueError(f"field is summary, recommendation or data.<key>, not {quoted(self.field)}")
         if self.field == "recommendation" and self.eq not in (None, "approve", "reject"):
             raise ValueError("a recommendation is 'approve' or 'reject'")
+        if not self.field.startswith("data") and not isinstance(self.eq or self.contains or "", str):
+            raise ValueError(f"{self.field} is text, so it is compared with text")
         return self
 
 

@@ -1,5 +1,6 @@
 """A stage's `output` schema."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -29,7 +30,32 @@ def schema_problem(schema: Json) -> str | None:
         return f"not a JSON Schema: {error.json_path}: {error.message[:200]}"
     if isinstance(schema.get("type"), str) and schema["type"] not in ("object", "array"):
         return "a handoff's data is an object or an array, so `type` is one of those"
-    return None
+    return next((f"the $ref {ref[:100]} leads nowhere in this schema" for ref in _dangling(schema)), None)
+
+
+def _dangling(schema: Json) -> Iterator[str]:
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+    from referencing.jsonschema import DRAFT202012
+
+    root = DRAFT202012.create_resource(schema)
+    pending: list[Any] = [(root, Registry().resolver_with_root(root))]
+    for resource, resolver in pending:
+        pending += [(inner, resolver.in_subresource(inner)) for inner in resource.subresources()]
+        if isinstance(resource.contents, dict) and "$ref" in resource.contents:
+            try:
+                resolver.lookup(resource.contents["$ref"])
+            except (Unresolvable, ValueError):
+                yield resource.contents["$ref"]
+
+
+def forbids(schema: Any, path: list[str]) -> bool:
+    """Whether a closed schema plainly leaves no room for a value at this path."""
+    if not (path and isinstance(schema, dict)) or "patternProperties" in schema:
+        return False
+    if path[0] in schema.get("properties", {}):
+        return forbids(schema["properties"][path[0]], path[1:])
+    return schema.get("additionalProperties") is False and schema.get("type") == "object"
 
 
 def data_problem(schema: Json, data: Any) -> str | None:

@@ -60,6 +60,6 @@ def automatic(board: Board, stage: Stage, handoff: Json) -> tuple[str, list[str]
 
 
 def back_from(board: Board, stage: Stage) -> list[str]:
-    """Where Norns itself sends work back to. Never forward: that would pass the gate undecided."""
+    """Where Norns itself sends work back to: only where it will return from, so that the gate is not avoided."""
     line = board.reject_of(stage)
-    return [stage.name] if board.is_forward(stage.name, line[0]) else line
+    return line if any(stage.name in board.downstream[target] for target in line) else [stage.name]

@@ -1,8 +1,9 @@
 """Finds what is wrong with a board definition. Each problem names its stage and key."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cache, partial
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -57,9 +58,10 @@ def problems(definition: Json, installed: Installed) -> list[Problem]:
     if found:
         return found
     board = Board.model_validate(definition)
+    without = cache(partial(_reached_without, board))
     return [*_names(board), *_lines(board)] or [
         *_unreachable(board),
-        *(problem for stage in board.stage for problem in _stage(board, stage)),
+        *(problem for stage in board.stage for problem in _stage(board, stage, without)),
         *_tools(board, installed),
         *_schedules(board),
     ]
@@ -153,7 +155,8 @@ def _reached(board: Board, avoid: frozenset[str] = frozenset(), skip: str = "") 
         reached.add(name)
         if name != DONE:
             for line in board.lines_of(board[name]):
-                queue += [target for target in line if not avoid & (set(line) - {target})]
+                beside = avoid.intersection(line)
+                queue += [target for target in line if not beside - {target}]
     return reached
 
 
@@ -164,18 +167,20 @@ def _unreachable(board: Board) -> Iterator[Problem]:
             yield Problem(stage.name, "", "unreachable: no line from the first stage leads here")
 
 
-def _always_precedes(board: Board, source: str, reader: str) -> bool:
-    """Whether every way to `reader` passes `source`, itself or in a branch that `reader` waits for."""
+def _reached_without(board: Board, source: str, awaited: bool) -> set[str]:
+    """The stages that some way reaches with no handoff from `source`.
+
+    With `awaited`, for stages that wait for `source`, a sibling branch that is bound to pass it counts.
+    """
     bound = {source}
     for stage in reversed(board.stage[: board.position[source]]):
         ahead = [line for line in board.lines_of(stage) if board.is_forward(stage.name, line[0])]
         if ahead and all(bound.intersection(line) for line in ahead):
             bound.add(stage.name)
-    awaited = frozenset(bound if reader in board.downstream[source] else ())
-    return reader not in _reached(board, awaited, source)
+    return _reached(board, frozenset(bound if awaited else ()), source)
 
 
-def _stage(board: Board, stage: Stage) -> Iterator[Problem]:
+def _stage(board: Board, stage: Stage, without: Callable[[str, bool], set[str]]) -> Iterator[Problem]:
     names = [each.name for each in board.stage]
     for source in stage.inputs:
         if source in ("card", "previous"):
@@ -185,7 +190,7 @@ def _stage(board: Board, stage: Stage) -> Iterator[Problem]:
             yield Problem(stage.name, "inputs", f"there is no stage {quoted(source)}.{hint}")
         elif not board.is_forward(source, stage.name):
             yield Problem(stage.name, "inputs", f"'{source}' is not an earlier stage")
-        elif not _always_precedes(board, source, stage.name):
+        elif stage.name in without(source, stage.name in board.downstream[source]):
             yield Problem(
                 stage.name, "inputs", f"some path reaches this stage without a handoff from '{source}'"
             )
@@ -196,6 +201,12 @@ def _stage(board: Board, stage: Stage) -> Iterator[Problem]:
             )
     if stage.output is not None and (problem := outputs.schema_problem(stage.output)):
         yield Problem(stage.name, "output", problem)
+    else:
+        for index, route in enumerate(stage.route):
+            if outputs.forbids(stage.output, route.field.split(".")[1:]):
+                yield Problem(
+                    stage.name, f"route.{index}.field", f"`output` does not allow {quoted(route.field)}"
+                )
     if stage.approvers and not stage.human_gate:
         yield Problem(stage.name, "approvers", 'this needs gate = "human"')
     yield from _automation(stage)
@@ -251,6 +262,8 @@ def _schedules(board: Board) -> Iterator[Problem]:
     for index, schedule in enumerate(board.schedule):
         if not schedule.title.strip():
             yield Problem(None, f"schedule.{index}.title", "a title cannot be blank")
+        if len(schedule.cron.split()) > 5:
+            yield Problem(None, f"schedule.{index}.cron", "it has five fields, with the minute first")
         try:
             next(CronSim(schedule.cron, datetime(2000, 1, 1, tzinfo=ZoneInfo(schedule.timezone))))
         except (CronSimError, StopIteration) as error:

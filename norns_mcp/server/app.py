@@ -1,9 +1,10 @@
 """The MCP server. It keeps nothing for a connection, and hands every call to the hub."""
 
 import asyncio
+import re
 from collections.abc import Callable
 from typing import Any, TypeVar
-from urllib.parse import parse_qs, quote, unquote, urlsplit
+from urllib.parse import quote, unquote
 
 import mcp_types as types
 import orjson
@@ -23,6 +24,7 @@ T = TypeVar("T")
 Context = ServerRequestContext[Any, Any]
 
 _RESOURCES = {"boards": ("board_get", "board"), "cards": ("card_get", "card")}
+_URI = re.compile(r"norns://(boards|cards)/([^?]+)(?:\?cursor=(.*))?")
 _JSON = "application/json"
 
 
@@ -89,12 +91,11 @@ class Handlers:
         self, context: Context, params: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult:
         """A resource is a tool call by another name, so it is authorized as one."""
-        uri = urlsplit(str(params.uri).replace("[", "%5B").replace("]", "%5D"))
-        if uri.scheme != "norns" or uri.netloc not in _RESOURCES:
+        uri = _URI.fullmatch(str(params.uri))
+        if uri is None:
             raise _error({"error": "not_found", "message": "Read norns://boards/NAME or norns://cards/ID."})
-        tool, key = _RESOURCES[uri.netloc]
-        cursor = parse_qs(uri.query).get("cursor", [None])[0]
-        text, refused = await self._answer(context, tool, {key: unquote(uri.path[1:]), "cursor": cursor})
+        tool, key = _RESOURCES[uri[1]]
+        text, refused = await self._answer(context, tool, {key: unquote(uri[2]), "cursor": uri[3]})
         if refused:
             raise _error(orjson.loads(text))
         return types.ReadResourceResult(

@@ -233,6 +233,15 @@ def card_page(board: bool, stage: bool, card_status: bool, track_status: str | N
             )
         if (stage or track_status) and not search:
             order = visits.c.card_id
+            if not stage:
+                # Only the first of a card's tracks in that status stands for it.
+                twin = visits.alias("twin")
+                same = (
+                    twin.c.card_id == visits.c.card_id,
+                    twin.c.status == visits.c.status,
+                    twin.c.id < visits.c.id,
+                )
+                on_track.append(~sa.exists().where(*same))
             if track_status and track_status != "ready":
                 on_track.append(_indexed("visits", BUSY))
             statement = statement.where(*on_track, *([visits.c.board_id == param("board")] if board else []))

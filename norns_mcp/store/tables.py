@@ -182,7 +182,6 @@ visits = _table(
     _needed("failures", Integer, default=0),
     _needed("admitted", Integer, default=0),
     _needed("gated", Integer, default=0),
-    _optional("splits", json=True),
     _optional("went", json=True),
     _optional("wait", json=True),
     _optional("findings", json=True),

@@ -64,6 +64,7 @@ class Tx:
         self.added_jobs = False
         self._dialect = store.driver.dialect
         self._locking = not store.local
+        self._alone = False
 
     @cached_property
     def now(self) -> float:
@@ -137,6 +138,8 @@ class Tx:
             self.cursor.execute("SELECT pg_advisory_xact_lock(1, hashtext(%s))", [name])
 
     def exclusive(self) -> None:
-        """Waits for every other writer."""
-        if self._locking:
-            self.cursor.execute(f"SELECT pg_advisory_xact_lock({SHAPE_LOCK})")
+        """Waits for every other writer. Call it before anything is locked or written."""
+        if self._locking and not self._alone:
+            # Beginning anew gives up the shared lock; two that kept theirs would wait for each other.
+            self.cursor.execute(f"ROLLBACK; BEGIN; SELECT pg_advisory_xact_lock({SHAPE_LOCK})")
+            self._alone = True

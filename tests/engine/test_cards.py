@@ -143,6 +143,15 @@ def test_paging_reaches_every_card_once_within_the_size_limit(norns, filters):
     assert seen == made[::-1]
 
 
+def test_paging_by_a_tracks_status_finds_a_split_card_once(norns):
+    norns.board(board(auto("plan", next=["a", "b"]), {"name": "a", "next": "done"}, "b"))
+    made = [norns.claim(norns.card()).submit()["card"] for _ in range(3)]
+    page = norns.call("card_list", status="ready", limit=2)
+    assert [card["id"] for card in page["cards"]] + ids(norns, status="ready", cursor=page["cursor"]) == made[
+        ::-1
+    ]
+
+
 def test_filters_and_counts_follow_the_cards(norns):
     norns.board(board("one", auto("two")))
     done, waiting, ready = norns.card("x"), norns.card("x"), norns.card("x")

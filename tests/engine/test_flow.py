@@ -233,3 +233,67 @@ def test_a_move_gathers_all_tracks_at_one_stage(norns, split):
     assert "Start again." in norns.claim(split).brief
     norns.hub.write(engine.overrides.move, norns.human, split, "done")
     assert status(norns, split) == "done"
+
+
+@pytest.mark.parametrize("sent_by", ["a human", "a finding"])
+def test_a_line_back_into_a_sibling_branch_does_not_skip_the_gate_that_it_left(norns, sent_by):
+    stages = auto("plan", next=["code", "tests"]), auto("code", next="ship")
+    norns.board(
+        board(*stages, {"name": "tests", "reject": "code", "max_findings": {"high": 0}}, auto("ship"))
+    )
+    card = norns.card()
+    work(norns, card, "plan")
+    work(norns, card, "code")
+    if sent_by == "a human":
+        reject(norns, card, "tests")
+        assert norns.tracks(card) == {"code": "ready"}
+        work(norns, card, "code")
+    else:
+        work(norns, card, "tests", data={"findings": [finding("high")]})
+    assert norns.tracks(card) == {"tests": "ready", "ship": "waiting_join"}
+
+
+def test_a_line_from_a_join_into_a_branch_leaves_another_branchs_gate_open(norns):
+    outer = auto("root", next=["p", "q"]), auto("p", next="j"), auto("q", next=["q1", "legal"])
+    norns.board(
+        board(*outer, auto("q1", next="j"), {"name": "legal", "next": "done"}, {"name": "j", "reject": "p"})
+    )
+    card = norns.card()
+    for stage in ("root", "q", "q1", "p"):
+        work(norns, card, stage)
+    norns.claim(card, stage="legal").submit()
+    reject(norns, card, "j")
+    assert norns.tracks(card) == {"legal": "waiting_approval", "p": "ready"}
+
+
+def test_a_line_to_before_the_split_cancels_the_siblings_even_if_it_never_returns(norns):
+    shelve = [{"field": "data.shelve", "eq": True, "to": "shelf"}]
+    stages = (
+        auto("intake", next="plan", route=shelve),
+        {"name": "shelf", "next": "done"},
+        auto("plan", next=["a", "b"]),
+    )
+    norns.board(board(*stages, {"name": "a", "next": "done", "reject": "shelf"}, "b"))
+    card = norns.card()
+    work(norns, card, "intake")
+    work(norns, card, "plan")
+    reject(norns, card, "a")
+    assert norns.tracks(card) == {"shelf": "ready"}
+
+
+def test_an_agent_cannot_stand_in_for_a_stage_that_has_become_a_humans(norns):
+    norns.board(board("one"))
+    norns.card()
+    lease = norns.claim()
+    norns.board(board({"name": "one", "kind": "human"}))
+    assert lease.submit()["status"] == "waiting_approval"
+
+
+def test_a_second_rejection_keeps_the_first_one_in_the_brief(norns):
+    norns.board(board("code", {"name": "review", "reject": "code"}))
+    card = norns.card()
+    work(norns, card, "code")
+    reject(norns, card, "review", "From review.")
+    reject(norns, card, "code", "From its own gate.")
+    brief = norns.claim(card).brief
+    assert all(text in brief for text in ("review attempt", "From review.", "From its own gate."))

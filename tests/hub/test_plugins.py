@@ -202,3 +202,11 @@ def test_an_event_is_delivered_again_until_the_hook_takes_it(norns):
         norns.drain()
         norns.advance(60)
     assert seen == [("card_created", card)] * 2
+
+
+def test_text_stays_text_where_a_tool_takes_either_and_its_own_cursor_reaches_it(norns):
+    @tool(effect="read")
+    def echo(call, version: int | str, cursor: str = ""):
+        return [version, cursor]
+
+    assert claimed(norns, echo).call("demo_echo", version="1.10", cursor="page_2") == ["1.10", "page_2"]

@@ -14,7 +14,7 @@ from tests.support.boards import board
 from tests.support.plugins import plugin
 from tests.support.refusals import refused
 
-SECRET = 'hunter2/"s3cret"+token'
+SECRET = 'hunter2/ä"s3cret"+token'
 pytestmark = pytest.mark.both_databases
 
 

@@ -140,6 +140,39 @@ def test_a_human_decides_about_a_write_that_cannot_be_found(norns, remote, choic
     assert (len(remote.sent), lease.wait()[0]["status"]) == (sends, status)
 
 
+def test_an_agent_cannot_resend_a_write_of_unknown_outcome_by_rejecting_its_own_stage(norns, remote):
+    norns.board(board({"name": "one", "tools": ["far"], "gate": "auto", "confirm_writes": False}, "two"))
+    remote.after_sending, remote.findable = TimeoutError(), False
+    for _ in range(2):
+        lease = norns.claim()
+        with refused("outcome_unknown"):
+            lease.call("far_post", text="hi")
+        lease.submit(recommendation="reject")
+    assert len(remote.sent) == 1
+
+
+def test_a_write_that_fails_after_the_submission_stops_the_later_ones_and_sends_the_stage_back(norns, remote):
+    norns.board(board({"name": "one", "tools": ["far"], "gate": "auto"}, "two"))
+    lease = norns.claim()
+    first, second = (lease.call("far_post", text=text)["request"] for text in "ab")
+    lease.submit()
+    norns.approve(second)
+    remote.before_sending = Refusal("invalid", "The branch is gone.")
+    assert [each["status"] for each in norns.approve(first)["writes"]] == ["failed", "dropped"]
+    assert "The branch is gone." in norns.claim(stage="one").brief
+
+
+def test_approving_an_escalation_lets_a_failed_write_be_tried_again(norns, remote):
+    norns.board(kind="auto", tool="far_post", args={"text": "hi"}, confirm_writes=False)
+    remote.before_sending = Refusal("not_allowed", "The token has expired.")
+    norns.card(board="test")
+    norns.drain()
+    remote.before_sending = None
+    norns.approve(norns.inbox()[0]["id"])
+    norns.drain()
+    assert remote.sent == [("hi", "c1")]
+
+
 def test_a_write_that_never_arrived_can_be_asked_for_again(norns, remote):
     remote.before_sending = Refusal("unavailable", "Rate limited.", retry_after=30)
     lease = norns.claim()

@@ -43,6 +43,18 @@ def with_inputs(stage, *inputs):
         (board({"name": "a", "output": {"type": "obj"}}), "key 'output': not a JSON Schema"),
         (board({"name": "a", "route": [{"field": "risk", "eq": 1, "to": "done"}]}), "data.<key>"),
         (board({"name": "a", "route": [{"field": "summary", "to": "done"}]}), "exactly one of"),
+        (board({"name": "a", "output": {"properties": {"x": {"$ref": "#/$defs/x"}}}}), "leads nowhere"),
+        (
+            board({"name": "a", "route": [{"field": "summary", "contains": 5, "to": "done"}]}),
+            "compared with text",
+        ),
+        (
+            EXAMPLE.replace("data.risk", "data.rsk").replace(
+                "required =", "additionalProperties = false, required ="
+            ),
+            "not allow",
+        ),
+        (board("a", schedule=[{"cron": "* * * * * *", "title": "t"}]), "five fields"),
         (board("a", "A"), "two stages have this name"),
         (board("done"), "meaning of its own"),
         (board("a", prefix="R"), "kept for requests"),
@@ -99,3 +111,12 @@ def test_rendering_keeps_comments_and_loses_nothing():
     rendered = boardfile.render(definition, text)
     assert tomllib.loads(rendered) == definition
     assert "# ask the security team" in rendered
+
+
+def test_a_diff_names_the_stage_and_the_keys_however_long_the_prompt_is():
+    old, new = (
+        tomllib.loads(board("draft", {"name": "deploy", "prompt": "line\n" * 30, **keys}))
+        for keys in ({}, {"gate": "auto"})
+    )
+    [hunk] = [line for line in boardfile.diff(old, new).splitlines() if line.startswith("@@")]
+    assert hunk.endswith("stage 'deploy': gate")

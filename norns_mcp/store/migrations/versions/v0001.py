@@ -348,7 +348,6 @@ def upgrade() -> None:
         sa.Column("failures", sa.Integer(), nullable=False),
         sa.Column("admitted", sa.Integer(), nullable=False),
         sa.Column("gated", sa.Integer(), nullable=False),
-        sa.Column("splits", sa.Text()),
         sa.Column("went", sa.Text()),
         sa.Column("wait", sa.Text()),
         sa.Column("findings", sa.Text()),
