@@ -141,5 +141,8 @@ class Tx:
         """Waits for every other writer. Call it before anything is locked or written."""
         if self._locking and not self._alone:
             # Beginning anew gives up the shared lock; two that kept theirs would wait for each other.
-            self.cursor.execute(f"ROLLBACK; BEGIN; SELECT pg_advisory_xact_lock({SHAPE_LOCK})")
+            untouched = self.cursor.execute("SELECT txid_current_if_assigned() IS NULL").fetchone()[0]
+            self.cursor.execute(
+                f"{'ROLLBACK; BEGIN; ' * untouched}SELECT pg_advisory_xact_lock({SHAPE_LOCK})"
+            )
             self._alone = True

@@ -97,9 +97,9 @@ def commands(command=norns, path="norns"):
 def cli(hub):
     yield "# Commands"
     yield (
-        f"{NOTE} Commands take `--home FOLDER` and `--json`. Those marked *password* ask for a human's, or read it from "
-        "the first line of stdin with `--password-stdin`; with several users, say who you are with `--user` or "
-        "`NORNS_USER`. A failure exits non-zero with one line on stderr."
+        f"{NOTE} Commands take `--home FOLDER` and `--json`. Those marked *password* ask for a human's, or read it "
+        "from the first line of stdin with `--password-stdin`; with several users, say who you are with `--user` "
+        "or `NORNS_USER`. A failure exits non-zero with one line on stderr."
     )
     for command, context in commands():
         arguments = [piece for each in command.params for piece in each.get_usage_pieces(context)]
