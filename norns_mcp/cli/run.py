@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from norns_mcp.cli import logs
 from norns_mcp.cli.session import Session, with_session
 from norns_mcp.engine.actors import Agent, Human
 from norns_mcp.hub import presence
@@ -33,11 +34,20 @@ if TYPE_CHECKING:
     "--work", is_flag=True, help="Also give each ready stage to a fresh agent, as `norns work` does."
 )
 @click.option("--jobs", type=click.IntRange(1), default=1, help="With --work: how many agents at once.")
+@logs.option
 @with_session()
 def run(
-    session: Session, host: str, port: int, no_window: bool, public_url: str | None, work: bool, jobs: int
+    session: Session,
+    host: str,
+    port: int,
+    no_window: bool,
+    public_url: str | None,
+    work: bool,
+    jobs: int,
+    log_format: str,
 ) -> None:
     """Serve the Control Room and /mcp. With no human yet, it opens a one-time link to choose the password."""
+    logs.configure(log_format)
     if public_url:
         session.settings["public_url"] = public_url
     serve(session, host, port, window=not no_window, started=lambda: work and _work(session, jobs=jobs))

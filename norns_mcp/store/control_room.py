@@ -1,10 +1,25 @@
 """The statements that only the Control Room needs."""
 
+from functools import cache
+from typing import Any
+
 import sqlalchemy as sa
 from sqlalchemy import bindparam as param
 
 from norns_mcp.store.query import Query
-from norns_mcp.store.tables import OPEN, boards, keys, requests, sessions, users
+from norns_mcp.store.tables import (
+    BUSY,
+    CLAIMABLE,
+    OPEN,
+    boards,
+    cards,
+    keys,
+    requests,
+    runs,
+    sessions,
+    users,
+    visits,
+)
 
 drop_old_sessions = Query(lambda _: sessions.delete().where(sessions.c.expires_at <= param("now")))
 
@@ -29,5 +44,61 @@ open_requests = Query(
         .select_from(requests.outerjoin(boards))
         .where(sa.text(f"requests.{OPEN}"))
         .group_by(boards.c.name)
+    )
+)
+
+
+_LIVE = visits.c.ended_at.is_(None)
+_LIMIT = param("limit", type_=sa.Integer)
+_CARD = (cards.c.key, cards.c.title, cards.c.priority)
+
+
+def _tracks(*where: Any) -> Any:
+    """Tracks, each with its card, its lease's holder, its oldest open request and the card's number of tracks."""
+    other = visits.alias("other")
+    agent = sa.select(runs.c.agent).where(runs.c.visit_id == visits.c.id, runs.c.ended_at.is_(None))
+    # The sum keeps the planner on the card's index, and off the one that holds every open request.
+    request = sa.select(sa.func.min(requests.c.id + sa.literal_column("0"))).where(
+        requests.c.card_id == visits.c.card_id,
+        requests.c.visit_id == visits.c.id,
+        requests.c.closed_at.is_(None),
+    )
+    tracks = sa.select(sa.func.count()).where(other.c.card_id == visits.c.card_id, other.c.ended_at.is_(None))
+    own = (visits.c.id, visits.c.stage, visits.c.status, visits.c.wait, visits.c.due, visits.c.entered_at)
+    found = {"agent": agent, "request": request, "tracks": tracks}
+    return sa.select(
+        *own, *_CARD, *(each.scalar_subquery().label(name) for name, each in found.items())
+    ).where(cards.c.id == visits.c.card_id, *where)
+
+
+@cache
+def column(index: str) -> Query:
+    """A stage's first tracks in one status, through the index of the `queue`, the `stage` or the `status`."""
+    condition, order = {
+        "queue": (sa.text(f"visits.{CLAIMABLE}"), (visits.c.rank, visits.c.card_id)),
+        "stage": (_LIVE, (visits.c.card_id,)),
+        "status": (sa.text(f"visits.{BUSY}"), (visits.c.card_id,)),
+    }[index]
+    where = [visits.c[name] == param(name) for name in ("board_id", "stage", "status")]
+    return Query(lambda _: _tracks(condition, *where).order_by(*order).limit(_LIMIT))
+
+
+tracks_of_card = Query(lambda _: _tracks(_LIVE, cards.c.key == param("key")).order_by(visits.c.id))
+
+ended_cards = Query(
+    lambda _: (
+        sa.select(*_CARD, cards.c.status)
+        .where(cards.c.board_id == param("board_id"), cards.c.status == param("status"))
+        .order_by(cards.c.id.desc())
+        .limit(_LIMIT)
+    )
+)
+
+latest_runs = Query(
+    lambda _: (
+        sa.select(runs.c.agent, cards.c.board_id)
+        .select_from(runs.join(cards))
+        .order_by(runs.c.id.desc())
+        .limit(_LIMIT)
     )
 )

@@ -12,6 +12,7 @@ from norns_mcp.web import auth, errors, live, pages
 from norns_mcp.web.guard import Guard
 
 OPEN = [
+    "inbound",
     "login",
 ]
 """Modules whose routes take no session, and so check their own credentials."""
@@ -19,6 +20,11 @@ OPEN = [
 SIGNED_IN = [
     "live",
     "inbox",
+    "review",
+    "board",
+    "card",
+    "files",
+    "settings",
     "machine",
     "stats",
 ]

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from fastapi import Depends, HTTPException, Request, Response
+from fastapi import Depends, HTTPException, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from norns_mcp import engine
@@ -12,6 +12,7 @@ from norns_mcp.values import check_value
 from norns_mcp.web.guard import READS
 
 CSRF = "x-csrf-token"
+Id = Annotated[int, Query(ge=0, le=10**15)]
 
 
 async def _hub(request: Request) -> Hub:

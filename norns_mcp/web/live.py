@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
+import secrets
+import threading
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Hashable
 
 from fastapi import APIRouter, Request
 from fastapi.concurrency import run_in_threadpool
@@ -44,8 +46,21 @@ class Pulse:
         self._hub = hub
         self._listeners: set[asyncio.Event] = set()
         self._task: asyncio.Task[None] | None = None
-        self.beat = 0
+        self._drawn: dict[Hashable, str] = {}
+        self._drawing = threading.Lock()
+        self.beat = ""
+        """Random, so that another replica's is never taken for this one's."""
         self.counted: list[Row] = []
+
+    def shared(self, beat: str | None, key: Hashable, draw: Callable[[], str]) -> str:
+        """Pages that answer the same beat with the same question get one drawing between them."""
+        if beat != self.beat:
+            return draw()
+        with self._drawing:
+            drawn = self._drawn
+            if key not in drawn:
+                drawn[key] = draw()
+            return drawn[key]
 
     async def listen(self, seconds: float) -> AsyncIterator[bool]:
         """True at each beat, False after `seconds` without one. Ends when the hub stops."""
@@ -74,7 +89,7 @@ class Pulse:
         while self._listeners:
             count = await asyncio.to_thread(self._look, seen)
             if count != seen or self._hub.stopping.is_set():
-                seen, self.beat = count, self.beat + 1
+                seen, self._drawn, self.beat = count, {}, secrets.token_hex(6)
                 for each in self._listeners:
                     each.set()
                 crowding = min(len(self._listeners) / CROWD, 1)

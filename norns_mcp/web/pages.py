@@ -15,8 +15,8 @@ from starlette.responses import Response
 from norns_mcp import engine
 from norns_mcp.engine.actors import Agent
 from norns_mcp.store.database import Tx
-from norns_mcp.values import Json, digest
-from norns_mcp.web import live, markup
+from norns_mcp.values import Json, digest, printable
+from norns_mcp.web import files, live, markup
 
 HERE = Path(__file__).parent
 PAGE: dict[str, Any] = {"response_class": HTMLResponse, "include_in_schema": False}
@@ -32,8 +32,8 @@ class _Lasting(StaticFiles):
 
 def install(app: FastAPI) -> None:
     """The static files' address changes with their content, so a browser never has to ask about them again."""
-    files = sorted(path for path in (HERE / "static").rglob("*") if path.is_file())
-    static = f"/static/{digest([path.read_bytes().hex() for path in files])[:10]}"
+    paths = sorted(path for path in (HERE / "static").rglob("*") if path.is_file())
+    static = f"/static/{digest([path.read_bytes().hex() for path in paths])[:10]}"
     app.mount(static, _Lasting(directory=HERE / "static"))
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(HERE / "templates"),
@@ -41,9 +41,19 @@ def install(app: FastAPI) -> None:
         auto_reload=False,
         trim_blocks=True,
         lstrip_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
     )
     templates.globals |= {"static": static, "icon": _icons(static)}
-    templates.filters |= {"markdown": markup.markdown, "code": markup.code, "when": when, "segment": segment}
+    templates.filters |= {
+        "markdown": markup.markdown,
+        "code": markup.code,
+        "json": markup.as_json,
+        "when": when,
+        "duration": engine.stats.duration,
+        "segment": segment,
+        "without": lambda table, key: {name: value for name, value in table.items() if name != key},
+    }
+    templates.tests |= {"picture": files.is_picture, "outside_link": markup.is_outside_link}
     app.state.templates, app.state.static = templates, static
 
 

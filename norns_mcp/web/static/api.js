@@ -7,10 +7,6 @@ export class Refusal extends Error {
   }
 }
 
-export function logInAgain() {
-  location.assign(`/login?next=${encodeURIComponent(location.pathname + location.search)}`);
-}
-
 /** The answer's JSON. A refusal is thrown, with a `message` that is fit to show. */
 export async function api(method, url, body) {
   const headers = { Accept: "application/json" };
@@ -21,7 +17,6 @@ export async function api(method, url, body) {
   });
   const answer = await response.json().catch(() => ({ message: `Norns answered ${response.status}. See its log.` }));
   if (response.ok) return answer;
-  // Leaving for the login page would lose what has been typed.
   if (response.status === 401 || answer.login) dispatchEvent(new Event("norns:logged-out"));
   throw new Refusal(response.status, answer);
 }

@@ -1,10 +1,11 @@
 // What every page in the frame does.
 
-import { logInAgain, post } from "./api.js";
-import { $, on, showTimes, toast } from "./dom.js";
+import { post } from "./api.js";
+import { $, h, on, showTimes, toast } from "./dom.js";
 import * as forms from "./forms.js";
 import { key } from "./keys.js";
 import * as live from "./live.js";
+import { announce } from "./notifications.js";
 
 function switchTheme() {
   const root = document.documentElement;
@@ -23,13 +24,23 @@ async function logOut(button) {
   });
 }
 
+/** In another tab, so that what has been typed in this one is still there afterwards. */
+function offerLogin() {
+  const link = h("a", { href: "/login", target: "_blank" }, "Log in again");
+  if (!$("#logged-out")) $("#toasts").append(h("p", { id: "logged-out", class: "toast" }, "Your session has ended. ", link));
+}
+
 on("click", "#theme", switchTheme);
 on("click", "#logout", logOut);
 on("click", "#menu", (button) => (button.ariaExpanded = button.ariaExpanded !== "true"));
 on("mouseover", "time[datetime]", (time) => (time.title = new Date(time.dateTime).toLocaleString()));
 key("i", () => location.assign("/"));
 key("?", () => $("#shortcuts").showModal());
-addEventListener("norns:logged-out", logInAgain);
+addEventListener("norns:logged-out", offerLogin);
+addEventListener("norns:news", ({ detail }) => announce(detail));
+addEventListener("storage", ({ key }) => key === "csrf" && $("#logged-out")?.remove());
+// A page that comes back from the browser's history has missed what happened meanwhile.
+addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 
 showTimes();
 setInterval(showTimes, 20_000);

@@ -50,12 +50,14 @@ export function confirmed(question, verb) {
 
 function call(element, body) {
   return attempt(element, async () => {
+    // Read first: a live update may change the element while the question is open.
     const { call, confirm, done } = element.dataset;
     if (confirm && !(await confirmed(confirm, element.textContent.trim()))) return;
     const [method, url] = call.split(" ");
     const answer = await api(method, url, body);
     element.closest("dialog")?.close();
-    element.reset?.();
+    element.closest("[popover]")?.hidePopover();
+    if (element.matches("form:not(:has([data-stays]))")) element.reset();
     element.dispatchEvent(new CustomEvent("norns:done", { bubbles: true, detail: answer }));
     if (done) toast(done.replace(/\{(\w+)\}/g, (_, name) => answer[name]));
     await refresh();

@@ -9,6 +9,8 @@ const handlers = [];
 let behind = false;
 let running = null;
 let latest = null;
+// With a beat, the server may answer with what it drew for another page; after this page's own act it may not.
+let beat = null;
 
 /** Calls back after any change in the hub, while this tab is visible. */
 export function onChange(handler) {
@@ -16,7 +18,8 @@ export function onChange(handler) {
 }
 
 /** Brings the page up to date. Calls that come meanwhile share one further round. */
-export function refresh() {
+export function refresh(heard = null) {
+  beat = behind && !beat ? null : heard;
   behind = true;
   running ??= (async () => {
     while (behind) {
@@ -29,16 +32,22 @@ export function refresh() {
 }
 
 async function updateRegions() {
+  const headers = beat ? { "X-Beat": beat } : {};
   const source = (region) => region.dataset.live || location.href;
   for (const url of new Set($$("[data-live]").map(source))) {
-    const response = await fetch(url);
-    if (!response.ok) continue;
+    const response = await fetch(url, { headers });
+    if (response.status !== 200) continue;
     const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
     showTimes(fresh);
     const focused = document.activeElement;
+    // Looked up again, because a search may have changed the address meanwhile.
     for (const region of $$("[data-live]").filter((region) => source(region) === url)) {
       const twin = fresh.getElementById(region.id);
-      if (twin) morphChildren(region, twin);
+      if (!twin) continue;
+      morphChildren(region, twin);
+      // The twin says where to ask next; without an address, it will change no more.
+      if ("live" in twin.dataset) region.dataset.live = twin.dataset.live;
+      else delete region.dataset.live;
     }
     if (focused?.id && !focused.isConnected) document.getElementById(focused.id)?.focus({ preventScroll: true });
   }
@@ -46,6 +55,8 @@ async function updateRegions() {
 }
 
 function hear(news) {
+  // A new tab's greeting is answered to all, and is no news to the others.
+  if (news.beat && news.beat === latest?.beat) return;
   latest = news;
   $("#offline").hidden = !news.offline;
   if (news.loggedOut) dispatchEvent(new Event("norns:logged-out"));
@@ -53,8 +64,8 @@ function hear(news) {
   document.title = (news.inbox ? `(${news.inbox}) ` : "") + document.title.replace(/^\(\d+\) /, "");
   Object.assign($("#waiting"), { textContent: news.inbox, hidden: !news.inbox });
   navigator.setAppBadge?.(news.inbox).catch(() => {});
-  if (document.hidden) behind = true;
-  else refresh();
+  if (document.hidden) [behind, beat] = [true, null];
+  else refresh(news.beat);
 }
 
 function tell(news) {
@@ -77,7 +88,8 @@ function connect() {
     const answer = await fetch("/api/me").catch(() => null);
     if (answer?.status !== 401) return setTimeout(connect, 3000);
     tell({ offline: true, loggedOut: true });
-    addEventListener("norns:logged-in", connect, { once: true });
+    // The token changes when somebody logs in again, in any tab.
+    addEventListener("storage", connect, { once: true });
   };
 }
 

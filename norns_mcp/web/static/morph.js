@@ -1,5 +1,8 @@
 // Makes an element look like another while keeping its nodes, and with them focus, scroll position and selection.
 
+// Attributes that say what the reader has done, of which the server knows nothing.
+const OWN = ["open", "aria-busy", "data-over"];
+
 const alike = (a, b) => a.nodeName === b.nodeName && (a.id ?? "") === (b.id ?? "");
 
 export function morph(old, fresh) {
@@ -8,11 +11,9 @@ export function morph(old, fresh) {
     old.nodeValue = fresh.nodeValue;
     return;
   }
-  // `data-keep` marks what a script has filled in; whether something is open is the reader's choice.
-  if (old.hasAttribute("data-keep") && fresh.hasAttribute("data-keep")) return;
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
-    if (name === "open" || value === old.getAttribute(name)) continue;
+    if (OWN.includes(name) || value === old.getAttribute(name)) continue;
     if (value === null) old.removeAttribute(name);
     else old.setAttribute(name, value);
   }

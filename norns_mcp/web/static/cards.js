@@ -1,0 +1,65 @@
+// Editing and moving a card, from the board or from its own page.
+
+import { api, get, post } from "./api.js";
+import { $, h, toast } from "./dom.js";
+import { attempt, values } from "./forms.js";
+import { refresh } from "./live.js";
+
+function show(dialog, title, submit) {
+  const form = $("form", dialog);
+  $("h2", dialog).textContent = title;
+  $("[role=alert]", dialog).hidden = true;
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    attempt(form, async () => {
+      await submit(values(form));
+      dialog.close();
+      await refresh();
+    });
+  };
+  dialog.showModal();
+}
+
+export async function edit(id) {
+  const form = $("#edit form");
+  const card = await get(`/api/cards/${id}`);
+  let { version } = card;
+  for (const name of ["title", "body", "priority"]) form.elements[name].value = card[name];
+  form.elements.depends_on.value = (card.depends_on ?? []).join(", ");
+  const before = values(form);
+  show($("#edit"), `Edit ${id}`, async (now) => {
+    now.priority ??= 0;
+    // Only what was changed here is sent, so that it does not undo what others have changed.
+    const changes = Object.fromEntries(Object.entries(now).filter(([name, value]) => String(value) !== String(before[name])));
+    await api("PATCH", `/api/cards/${id}`, { version, ...changes }).catch(async (error) => {
+      if (error.code !== "conflict") throw error;
+      ({ version } = await get(`/api/cards/${id}`));
+      throw new Error(`${id} was changed while you were editing it. Save again to put your changes over that.`);
+    });
+  });
+}
+
+const way = (id, stage) => get(`/api/cards/${id}/way?to=${encodeURIComponent(stage)}`);
+
+function explain({ request, verdict, skips }) {
+  const link = request && h("a", { href: `/requests/${request}` }, `Decide ${request} instead.`);
+  const gates = skips?.length ? ` It skips the human gate of ${skips.join(", ")}.` : "";
+  const text = verdict ? `To ${verdict} ${request} leads there too. ` : `This overrides the board's lines, and ends the card's leases and requests.${gates} `;
+  $("#move-effect").replaceChildren(text, link || "");
+}
+
+/** Where a decision leads to that stage, it opens the decision; any other move is an override. */
+export async function move(id, stage) {
+  const form = $("#move form");
+  const select = form.elements.stage;
+  form.reset();
+  if (stage) select.value = stage;
+  const found = await way(id, select.value);
+  if (stage && found.verdict) return location.assign(`/requests/${found.request}`);
+  explain(found);
+  select.onchange = () => attempt(form, async () => explain(await way(id, select.value)));
+  show($("#move"), `Move ${id}`, async (body) => {
+    await post(`/api/cards/${id}/move`, body);
+    toast(`${id} was moved to ${body.stage}.`);
+  });
+}
