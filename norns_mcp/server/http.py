@@ -1,12 +1,12 @@
 """MCP over streamable HTTP. Every request carries a token or a lease as its bearer."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator
 from concurrent.futures import Future
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
+from time import monotonic
 from types import SimpleNamespace
 from typing import Any, cast
 from urllib.parse import urlsplit
@@ -78,7 +78,7 @@ class RateLimit:
         self._buckets: dict[str, tuple[float, float]] = {}
 
     def allows(self, holder: str) -> bool:
-        now = time.monotonic()
+        now = monotonic()
         left, then = self._buckets.get(holder, (self._rate, now))
         left = min(self._rate, left + (now - then) * self._rate)
         self._buckets[holder] = (left - 1 if left >= 1 else left, now)

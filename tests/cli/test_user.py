@@ -1,7 +1,3 @@
-import os
-import select
-import subprocess
-
 import pytest
 
 from norns_mcp import engine
@@ -11,6 +7,7 @@ from tests.support.boards import board
 from tests.support.cli import cli
 from tests.support.programs import NORNS
 from tests.support.refusals import refused
+from tests.support.terminal import Terminal
 from tests.teams import people
 
 
@@ -132,20 +129,12 @@ def test_a_reset_is_refused_away_from_a_terminal(norns, flags):
 
 
 def test_a_reset_on_a_terminal_keeps_the_data_and_shows_in_the_inbox(norns):
-    pty = pytest.importorskip("pty")
     old, card = norns.human, norns.card()
-    keyboard, terminal = pty.openpty()
-    streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
-    with subprocess.Popen([*NORNS, "user", "reset"], env=norns.env, start_new_session=True, **streams) as run:
-        for prompt in (b"New password", b"confirmation"):
-            shown = b""
-            while prompt not in shown and select.select([keyboard], [], [], 60)[0]:
-                shown += os.read(keyboard, 1000)
-            os.write(keyboard, b"forgotten no more\n")
-    os.close(keyboard)
-    os.close(terminal)
+    with Terminal([*NORNS, "user", "reset"], norns.env) as terminal:
+        terminal.answer("New password", "forgotten no more")
+        terminal.answer("confirmation", "forgotten no more")
+        terminal.expect("Reset the password of admin")
 
-    assert run.returncode == 0
     assert engine.users.unlock(norns.hub.store, None, "forgotten no more").key != old.key
     assert "was reset" in norns.inbox()[0]["about"]
     assert norns.tracks(card) == {"plan": "ready"}

@@ -47,7 +47,7 @@ def _fill_the_rest(tx):
     engine.memory.keep_pages(tx, "owner", AWKWARD)
     engine.jobs.add(tx, "timer", "far", {}, due=1e17)
     tx.insert(tables.outputs, run_id=1, text=AWKWARD)
-    tx.insert(tables.links, card_id=1, kind="url", ref="1", title=AWKWARD, at=tx.now)
+    engine.links.add(tx, 1, None, "mail", "1", title=AWKWARD)
     tx.insert(tables.sessions, hash="hash", key_id=1, wrapped="wrapped", expires_at=tx.now)
 
 
