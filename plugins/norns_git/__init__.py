@@ -1,1 +1,118 @@
-"""The git plugin."""
+"""A git workspace for each card, and checks that Norns runs on what is submitted from it."""
+
+from pathlib import Path
+
+from norns_mcp.api import Call, Check, Context, Diagnosis, Event, Handoff, Json, Keys, Tool, hookimpl
+
+
+def _has_workspace(call: Call) -> bool:
+    return bool(call.stage.workspace or call.board.workspace or call.card.repo)
+
+
+@hookimpl
+def norns_tools() -> list[Tool]:
+    from norns_git import push, reading, writing
+
+    return [*reading.TOOLS, *writing.TOOLS, push.push]
+
+
+@hookimpl
+def norns_keys() -> Keys:
+    from norns_git.keys import BoardKeys, StageKeys
+
+    return Keys(BoardKeys, StageKeys)
+
+
+@hookimpl
+def norns_workspace(call: Call) -> Json | None:
+    if _has_workspace(call):
+        from norns_git.claiming import prepare
+
+        return prepare(call)
+    if call.stage.extra.get("evidence") is True:
+        from norns_git import evidence
+
+        return evidence.supply(call, None)
+    return None
+
+
+@hookimpl
+def norns_brief(call: Call) -> str | None:
+    if not call.workspace:
+        return None
+    from norns_git.brief import write
+
+    return write(call, call.workspace)
+
+
+@hookimpl
+def norns_submit(call: Call, handoff: Handoff) -> Json | None:
+    if _has_workspace(call):
+        from norns_git.submitting import observe
+
+        return observe(call, handoff)
+    if call.stage.extra.get("evidence") is True:
+        from norns_git import evidence
+
+        return {"evidence": evidence.archive(call, evidence.collect(call, handoff, []))}
+    return None
+
+
+@hookimpl
+def norns_checks(call: Call, handoff: Handoff) -> list[Check] | None:
+    if not (call.stage.checks and "repository" in handoff.observed):
+        return None
+    from norns_git.checks import of_handoff
+
+    return of_handoff(call, handoff)
+
+
+@hookimpl
+def norns_verify(call: Call, handoff: Handoff) -> None:
+    if "repository" in handoff.observed:
+        from norns_git.gate import verify
+
+        verify(call, handoff)
+
+
+@hookimpl
+def norns_diff(call: Call, handoff: Handoff, since: Handoff | None) -> str | None:
+    if "repository" not in handoff.observed:
+        return None
+    from norns_git.gate import diff
+
+    return diff(call, handoff, since)
+
+
+@hookimpl
+def norns_land(call: Call) -> str | None:
+    from norns_git.landing import land
+
+    return land(call)
+
+
+@hookimpl
+def norns_setup(context: Context, repository: Path, board: Json) -> list[str]:
+    from norns_git.adopting import adapt
+
+    return adapt(context, repository, board)
+
+
+@hookimpl
+def norns_events() -> list[str]:
+    return ["card_ended"]
+
+
+@hookimpl
+def norns_event(context: Context, event: Event) -> None:
+    if event.card and (context.recall(event.card) or (context.home / "evidence").exists()):
+        from norns_git.cleanup import after
+
+        after(context, event.card)
+
+
+@hookimpl
+def norns_doctor(context: Context) -> list[Diagnosis]:
+    from norns_git.doctor import diagnose
+
+    return diagnose(context)

@@ -1,0 +1,133 @@
+"""Running git: with hooks off, no terminal, and never a `.git` that it finds for itself."""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from norns_mcp.api import Context, Refusal
+
+_SETTINGS = (
+    f"core.hooksPath={os.devnull}",
+    "core.fsmonitor=false",
+    "core.quotePath=false",
+    "core.splitIndex=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "submodule.recurse=false",
+)
+_OPTIONS = ("--no-replace-objects", *(word for setting in _SETTINGS for word in ("-c", setting)))
+# Set when the hub was started by a git hook or alias, and about some other repository.
+_FOREIGN = re.compile(
+    "GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|PREFIX|NAMESPACE|.*OBJECT_DIRECTOR.*|.*_PATHSPECS|DIFF_OPTS)"
+)
+_ENV = {"GIT_TERMINAL_PROMPT": "0", "GIT_LITERAL_PATHSPECS": "1", "LANGUAGE": "en"}
+DURABLE = ("-c", "core.fsync=committed", "-c", "core.fsyncMethod=batch")
+PATCH = ("-p", "-M", "--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty")
+
+Finished = subprocess.CompletedProcess[bytes]
+
+
+def child_env(context: Context) -> dict[str, str]:
+    return {name: value for name, value in context.child_env().items() if not _FOREIGN.fullmatch(name)}
+
+
+def without_password(text: str) -> str:
+    return re.sub(r"(https?://)[^/@\s]+@", r"\1", text)
+
+
+def readable(text: str) -> str:
+    """A file's name may be bytes that are not text, which JSON cannot hold."""
+    return os.fsencode(text).decode(errors="replace")
+
+
+def named(paths: Iterable[str]) -> str:
+    """Some paths, for a message."""
+    names = [readable(path) for path in paths]
+    return ", ".join(names[:20]) + (f" and {len(names) - 20:,} more" if len(names) > 20 else "")
+
+
+def complaint(done: Finished) -> str:
+    lines = done.stderr.decode(errors="replace").splitlines()
+    return without_password(
+        " ".join(" ".join(line for line in lines if not line.startswith("hint:")).split())
+    )[:800]
+
+
+def nul_separated(paths: Iterable[str]) -> bytes:
+    return b"".join(os.fsencode(path) + b"\0" for path in paths)
+
+
+@dataclass(frozen=True)
+class Git:
+    gitdir: Path
+    folder: Path | None
+    """The working tree, if the commands need one."""
+    env: Mapping[str, str]
+
+    def using(self, **env: str) -> Git:
+        return replace(self, env={**self.env, **env})
+
+    def start(self, *args: str, stdin: bool = False) -> subprocess.Popen[bytes]:
+        tree = [f"--work-tree={self.folder}"] if self.folder else []
+        try:
+            # In a session of its own git cannot prompt, and finishes its step when the hub is killed.
+            return subprocess.Popen(
+                ["git", f"--git-dir={self.gitdir}", *tree, *_OPTIONS, *args],
+                cwd=self.folder or self.gitdir,
+                env={**_ENV, **self.env},
+                stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise Refusal("unavailable", f"git could not be started: {error}. Tell the user.") from None
+
+    def attempt(self, *args: str, stdin: bytes | None = None, seconds: float | None = None) -> Finished:
+        """Give `seconds` to a command that uses the network."""
+        process = self.start(*args, stdin=stdin is not None)
+        try:
+            out, err = process.communicate(stdin, seconds)
+        except subprocess.TimeoutExpired:
+            process.terminate()
+            out, err = b"", f"timed out after {seconds:g} s".encode()
+        return Finished(args, process.wait(), out, err)
+
+    def raw(self, *args: str, stdin: bytes | None = None, seconds: float | None = None) -> bytes:
+        done = self.attempt(*args, stdin=stdin, seconds=seconds)
+        if done.returncode:
+            raise self.failure(done)
+        return done.stdout
+
+    def failure(self, done: Finished) -> Refusal:
+        verb = next(word for word in done.args if word != "-c" and "=" not in word)
+        return Refusal("unavailable", f"git {verb} failed in {self.folder or self.gitdir}: {complaint(done)}")
+
+    def __call__(self, *args: str, stdin: bytes | None = None, seconds: float | None = None) -> str:
+        return os.fsdecode(self.raw(*args, stdin=stdin, seconds=seconds)).rstrip("\n")
+
+    def items(self, *args: str) -> list[str]:
+        """The output of a command with `-z`."""
+        return os.fsdecode(self.raw(*args)).split("\0")[:-1]
+
+    def maybe(self, *args: str) -> str | None:
+        done = self.attempt(*args)
+        return None if done.returncode else os.fsdecode(done.stdout).rstrip("\n")
+
+    def head(self, limit: int, *args: str, ok: tuple[int, ...] = (0,)) -> tuple[bytes, bool]:
+        """The start of a command's output, and whether there was more."""
+        with self.start(*args) as process:
+            assert process.stdout and process.stderr
+            out = process.stdout.read(limit + 1)
+            if len(out) > limit:
+                process.kill()
+                return out[:limit], True
+            err = process.stderr.read()
+        if process.returncode not in ok:
+            raise self.failure(Finished(args, process.returncode, out, err))
+        return out, False

@@ -1,0 +1,90 @@
+"""The plugin's keys in a board file, and the path globs that they hold."""
+
+import warnings
+from collections.abc import Iterable
+from pathlib import PureWindowsPath
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from norns_mcp.api import Json, quoted
+
+
+def matching(globs: list[str], paths: Iterable[str]) -> list[str]:
+    """Globs are read as in .gitignore."""
+    from pathspec import GitIgnoreSpec
+
+    lines = (f"/{glob[2:]}" if glob.startswith("./") else glob for glob in globs)
+    return list(GitIgnoreSpec.from_lines(lines).match_files(paths))
+
+
+def listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _globs(value: Any) -> Any:
+    globs = listed(value)
+    if isinstance(globs, list) and all(isinstance(glob, str) for glob in globs):
+        matching(globs, [])
+    return value
+
+
+def _inside(glob: str) -> str:
+    path = PureWindowsPath(glob)
+    if path.anchor or not path.parts or {"..", ".git", ".norns"}.intersection(path.parts):
+        raise ValueError(f"{quoted(glob)} is not a path inside the repository")
+    if any("**" in part and part != "**" for part in path.parts):
+        raise ValueError(f"in {quoted(glob)}, ** has to stand alone between slashes")
+    return glob
+
+
+def commands(value: Any) -> list[list[str]]:
+    """One argv, or several."""
+    found = [value] if value and isinstance(value, list) and isinstance(value[0], str) else value
+    if not isinstance(found, list) or not all(
+        isinstance(argv, list) and argv and all(isinstance(word, str) for word in argv) for argv in found
+    ):
+        raise ValueError('it is a program and its arguments, such as ["uv", "sync"]; there is no shell')
+    return found
+
+
+def _evidence(value: Any) -> Any:
+    globs = listed(value)
+    if not (isinstance(value, bool) or (isinstance(globs, list) and all(isinstance(g, str) for g in globs))):
+        raise ValueError('it is true, or the paths whose change requires it, such as ["web/**"]')
+    return _globs(value)
+
+
+with warnings.catch_warnings():
+    # The key `copy` hides a deprecated method of BaseModel.
+    warnings.filterwarnings("ignore", 'Field name "copy"')
+
+    class BoardKeys(BaseModel):
+        model_config = ConfigDict(strict=True, defer_build=True)
+
+        workspace: Any = None
+        isolation: Literal["worktree", "checkout"] = Field(
+            "worktree", description="`checkout` lets one card at a time work in the open folder."
+        )
+        setup: Annotated[Any, AfterValidator(commands)] = Field(
+            [], description="An argv, or several, run once in each new worktree."
+        )
+        copy: Annotated[list[Annotated[str, AfterValidator(_inside)]], BeforeValidator(listed)] = Field(  # type: ignore[assignment]
+            [], description="Ignored files, such as `.env`, to copy into each worktree. Never committed."
+        )
+
+
+class StageKeys(BaseModel):
+    model_config = ConfigDict(strict=True, defer_build=True)
+
+    workspace: Any = None
+    checks: Any = None
+    edits: Annotated[Any, AfterValidator(_globs)] = None
+    evidence: Annotated[Any, AfterValidator(_evidence)] = Field(
+        False, description="`true`, or path globs: files are required when the card changes one of them."
+    )
+
+
+def copies(board: Json) -> list[str]:
+    found: list[str] = listed(board.get("copy", []))
+    return found

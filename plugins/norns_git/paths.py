@@ -1,0 +1,56 @@
+"""The paths that an agent may name."""
+
+import re
+from pathlib import Path
+
+from norns_git.records import Work
+from norns_mcp.api import Refusal, quoted
+
+# Also as Windows and macOS read it: any case, a short name, trailing dots, a stream, invisible marks.
+_GIT = re.compile(r"(\.git|git~1)[. ]*(:.*)?", re.IGNORECASE | re.DOTALL)
+_INVISIBLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
+
+
+def _is_off_limits(parts: tuple[str, ...]) -> bool:
+    names = [_INVISIBLE.sub("", name).lower() for part in parts for name in part.split("\\")]
+    return any(map(_GIT.fullmatch, names)) or names[:2] in ([".norns", "worktrees"], [".norns", "checks"])
+
+
+def inside(work: Work, path: str, *, follow: bool = True) -> tuple[Path, str]:
+    """The real file, and its name from the top of the workspace. Without `follow`, a link itself."""
+    root, home = work.folder.path.resolve(), work.call.home.resolve()
+    given = root / path
+    try:
+        real = given.resolve() if follow or given.name == ".." else given.parent.resolve() / given.name
+        real.is_symlink()
+    except (OSError, RuntimeError, ValueError):
+        raise Refusal(
+            "invalid", f"{quoted(path)} is not a usable path. Check it with git_list_files."
+        ) from None
+    if not real.is_relative_to(root):
+        raise Refusal("not_allowed", f"{quoted(path)} leads out of the workspace. Give a path inside {root}.")
+    name = real.relative_to(root)
+    if _is_off_limits(name.parts) or (real.is_relative_to(home) and not root.is_relative_to(home)):
+        raise Refusal("not_allowed", f"{quoted(path)} belongs to git or to Norns, not to the project.")
+    return real, name.as_posix()
+
+
+def only(work: Work, path: str) -> list[str]:
+    """The end of a git command that confines it to a path."""
+    return ["--", inside(work, path, follow=False)[1]] if path else ["--"]
+
+
+def read(file: Path, name: str, limit: int) -> bytes:
+    if not file.is_file():
+        what = "is not a file" if file.exists() else "does not exist"
+        raise Refusal("not_found", f"{quoted(name)} {what}. Call git_list_files to see what does.")
+    if (size := file.stat().st_size) > limit:
+        raise Refusal(
+            "too_large", f"{quoted(name)} is {size:,} bytes; the limit is {limit:,}. Use git_search."
+        )
+    content = file.read_bytes()
+    if b"\0" in content[:8000]:
+        raise Refusal(
+            "invalid", f"{quoted(name)} is binary or UTF-16 ({size:,} bytes). Only UTF-8 text can be used."
+        )
+    return content

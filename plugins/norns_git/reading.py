@@ -1,0 +1,166 @@
+"""The tools that only look."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import TYPE_CHECKING, Literal
+
+from norns_mcp.api import MAX_RESULT, Call, Json, Refusal, fill, fit, offset, size, tool
+
+if TYPE_CHECKING:
+    from norns_git.records import Work
+
+MAX_FILE = 16 << 20
+MAX_OUTPUT = 16 << 20
+_ROOM = MAX_RESULT - 500
+
+
+def work_of(call: Call) -> Work:
+    """Imported here, so that a server lists its tools without loading the rest."""
+    from norns_git.records import Work
+
+    return Work(call)
+
+
+def _page_of_list(key: str, items: list[str] | list[Json], cursor: str | None) -> Json:
+    start = offset(cursor)
+    page = fill(items[start:], _ROOM)
+    return {key: page, **({"cursor": str(start + len(page))} if start + len(page) < len(items) else {})}
+
+
+def _page_of_text(key: str, text: str, start: int, room: int = _ROOM) -> Json:
+    part = fit(text[start : start + room], room)
+    if start + len(part) == len(text) or start > len(text):
+        return {key: part}
+    # Whole lines, so that no secret is cut in two before it can be redacted.
+    part = part[: part.rfind("\n") + 1] or part
+    return {key: part, "cursor": str(start + len(part))}
+
+
+@tool(effect="read")
+def status(call: Call, cursor: str | None = None) -> Json:
+    """The workspace's branch, commit and uncommitted changes."""
+    from norns_git.command import readable
+
+    work = work_of(call)
+    found = work.folder.status()
+    changes = [{"path": readable(path), "status": word} for path, word in sorted(found.changes.items())]
+    return {"branch": found.branch, "commit": found.head, **_page_of_list("changes", changes, cursor)}
+
+
+@tool(effect="read")
+def diff(
+    call: Call, path: str = "", since: Literal["card", "stage"] = "card", cursor: str | None = None
+) -> Json:
+    """A unified diff of all that the card, or this stage, has changed, committed or not."""
+    from norns_git import paths
+    from norns_git.command import PATCH
+
+    work = work_of(call)
+    folder, only = work.folder, paths.only(work, path)
+    old = work.origin.base if since == "card" else work.visit.start
+    # New files are rare and need a snapshot, so they are looked for beside the diff instead of before it.
+    with folder.git.start("ls-files", "-z", "--others", "--exclude-standard", *only) as others:
+        patch, cut = folder.git.head(MAX_OUTPUT, "diff-index", *PATCH, old, *only)
+        untracked = os.fsdecode(others.communicate()[0]).split("\0")[:-1]
+    if untracked := [each for each in folder.is_work(untracked) if not each.endswith("/")]:
+        with folder.knowing(untracked) as git:
+            patch, cut = git.head(MAX_OUTPUT, "diff-index", *PATCH, old, *only)
+    text = patch.decode(errors="replace") + ("\nThe diff is cut off here. Give a path.\n" if cut else "")
+    return _page_of_text("diff", text, offset(cursor))
+
+
+@tool(effect="read")
+def log(call: Call, path: str = "", limit: int = 20, cursor: str | None = None) -> Json:
+    """Commits, newest first."""
+    from norns_git import paths
+    from norns_git.command import readable
+
+    if limit < 1:
+        raise Refusal("invalid", "limit is at least 1.")
+    work, start, limit = work_of(call), offset(cursor), min(limit, 100)
+    tip = f"refs/heads/{work.branch}" if work.visit.checkout else "HEAD"
+    options = (
+        "-z",
+        "--no-show-signature",
+        "--format=%H%n%an%n%aI%n%s",
+        f"--skip={min(start, 2**30)}",
+        f"-{limit + 1}",
+    )
+    entries = work.folder.git.items("log", *options, tip, *paths.only(work, path))
+    fields = ("commit", "author", "date", "subject")
+    commits = [
+        {key: value[:300] for key, value in zip(fields, readable(each).split("\n"), strict=False)}
+        for each in entries
+    ]
+    page = fill(commits[:limit], _ROOM)
+    return {"commits": page, **({"cursor": str(start + len(page))} if len(page) < len(commits) else {})}
+
+
+@tool(effect="read")
+def list_files(call: Call, path: str = "", glob: str = "", cursor: str | None = None) -> Json:
+    """Files that are not ignored, under a folder. glob: such as *.py."""
+    from norns_git import paths
+    from norns_git.command import readable
+    from norns_git.keys import matching
+
+    work = work_of(call)
+    options = ("-z", "-t", "--cached", "--deleted", "--others", "--exclude-standard")
+    tagged = work.folder.git.items("ls-files", *options, *paths.only(work, path))
+    names = sorted({each[2:] for each in tagged} - {each[2:] for each in tagged if each[0] == "R"})
+    try:
+        chosen = matching([glob], names) if glob else names
+    except ValueError:
+        raise Refusal("invalid", "That glob is not valid. Write it as in .gitignore.") from None
+    return _page_of_list("files", [readable(name) for name in chosen], cursor)
+
+
+@tool(effect="read")
+def read_file(call: Call, path: str, line: int = 1, cursor: str | None = None) -> Json:
+    """A text file, from a line on."""
+    from norns_git import paths
+
+    file, name = paths.inside(work_of(call), path)
+    text = paths.read(file, name, MAX_FILE).decode(errors="replace")
+    lines = text.split("\n")
+    if not 1 <= line <= len(lines):
+        raise Refusal("invalid", f"line is from 1 to {len(lines):,} for this file.")
+    start = offset(cursor) if cursor else sum(len(each) + 1 for each in lines[: line - 1])
+    head = {"path": name, "line": text.count("\n", 0, start) + 1}
+    return head | _page_of_text("content", text, start, _ROOM - size(head))
+
+
+@tool(effect="read")
+def search(
+    call: Call,
+    query: str,
+    path: str = "",
+    regex: bool = False,
+    ignore_case: bool = False,
+    cursor: str | None = None,
+) -> Json:
+    """Lines that hold a text, or match an extended regular expression, in files that are not ignored."""
+    from norns_git import paths
+
+    if not query or "\n" in query or len(query) > 2000:
+        raise Refusal("invalid", "query is one line of 1 to 2,000 characters.")
+    work = work_of(call)
+    options = ["-z", "-n", "-I", "--untracked", "--no-color", "--no-column", "-E" if regex else "-F"]
+    options += ["-i"] if ignore_case else []
+    try:
+        found, cut = work.folder.git.head(
+            1 << 20, "grep", *options, "-e", query, *paths.only(work, path), ok=(0, 1)
+        )
+    except Refusal as refusal:
+        if "-e option" not in refusal.message:
+            raise
+        raise Refusal(
+            "invalid", f"query is no regular expression: {refusal.message.rpartition(': ')[2]}."
+        ) from None
+    hits = re.findall("([^\0]*)\0([0-9]+)\0(.*)\n?", found.decode(errors="replace"))
+    matches = [{"path": name, "line": int(number), "text": text[:300]} for name, number, text in hits]
+    return _page_of_list("matches", matches, cursor) | ({"incomplete": "Narrow the search."} if cut else {})
+
+
+TOOLS = [status, diff, log, list_files, read_file, search]

@@ -1,0 +1,127 @@
+"""The tools that change the workspace, or run its code."""
+
+from __future__ import annotations
+
+import os
+import secrets
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from norns_git.reading import MAX_FILE, work_of
+from norns_mcp.api import Call, Json, Refusal, quoted, tool
+
+if TYPE_CHECKING:
+    from norns_git.records import Work
+
+
+def _target(work: Work, path: str, *, follow: bool = True) -> tuple[Path, Json]:
+    """The file, and the start of the answer."""
+    from norns_git import evidence, paths
+    from norns_git.submitting import forbidden, require_allowed
+
+    file, name = paths.inside(work, path, follow=follow)
+    if file.is_dir() and not file.is_symlink():
+        raise Refusal("invalid", f"{quoted(path)} is a folder. Name a file.")
+    if name.startswith(f"{evidence.FOLDER}/"):
+        return file, {"path": name}
+    plain = work.folder.git.using(GIT_LITERAL_PATHSPECS="0")
+    if plain.maybe("check-ignore", "--quiet", "--", f"./{name}") is not None:
+        # No submit would show this change, so `edits` is applied here.
+        require_allowed(work, [name])
+        return file, {"path": name, "warning": "Git ignores this file, so it will not be submitted."}
+    if forbidden(work, [name]):
+        return file, {
+            "path": name,
+            "warning": "Your stage may not change this file: a submit is refused while it differs.",
+        }
+    return file, {"path": name}
+
+
+def _store(file: Path, content: bytes, executable: bool | None = None) -> None:
+    """Whole or not at all, and never through a hard link."""
+    draft = file.with_name(f".norns-{secrets.token_hex(4)}")
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("xb") as out:
+                out.write(content)
+                out.flush()
+                os.fsync(out.fileno())
+            mode = (file if file.exists() else draft).stat().st_mode
+            if executable is not None:
+                mode = mode | (mode & 0o444) >> 2 if executable else mode & ~0o111
+            draft.chmod(mode)
+            draft.replace(file)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise Refusal("invalid", f"{quoted(file.name)} could not be written: {error.strerror}.") from None
+
+
+@tool(effect="write")
+def write_file(
+    call: Call, path: str, content: str | None = None, delete: bool = False, executable: bool | None = None
+) -> Json:
+    """Create or replace a file with content, or delete it."""
+    if delete == (content is not None):
+        raise Refusal("invalid", "Give either content or delete: true.")
+    file, answer = _target(work_of(call), path, follow=not delete)
+    if content is not None:
+        _store(file, content.encode(), executable)
+        return {**answer, "bytes": len(content.encode())}
+    if not os.path.lexists(file):
+        raise Refusal("not_found", f"{quoted(path)} does not exist, so there is nothing to delete.")
+    file.unlink()
+    return {**answer, "deleted": True}
+
+
+@tool(effect="write")
+def edit_file(call: Call, path: str, old: str, new: str, all: bool = False) -> Json:
+    """Replace the exact text old, which must occur once unless all is true."""
+    from norns_git import paths
+
+    if not old:
+        raise Refusal("invalid", "old is empty. Give the text to replace, or call git_write_file.")
+    work = work_of(call)
+    file, answer = _target(work, path)
+    with work.repo.lock(work.card):
+        content, before, after = paths.read(file, answer["path"], MAX_FILE), old.encode(), new.encode()
+        if 0 < content.count(b"\r\n") == content.count(b"\n"):
+            before, after = (each.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n") for each in (before, after))
+        found = content.count(before)
+        if not found:
+            raise Refusal(
+                "not_found",
+                f"{quoted(path)} does not hold that text. Call git_read_file, and copy it exactly.",
+            )
+        if found > 1 and not all:
+            raise Refusal("invalid", f"That text occurs {found} times. Give more of it, or all: true.")
+        _store(file, content.replace(before, after))
+    return {**answer, "replaced": found}
+
+
+@tool(effect="write")
+def commit(call: Call, message: str) -> Json:
+    """Commit every change to the card's branch. Submitting does so too."""
+    from norns_git import snapshots
+    from norns_git.command import readable
+
+    if not message.strip():
+        raise Refusal("invalid", "message is blank. Say what the commit changes.")
+    work = work_of(call)
+    with work.repo.lock(work.card):
+        before = work.repo.tip(work.branch) or work.visit.start
+        made = snapshots.take(work, message)
+    files = [readable(path) for path in work.repo.changed(before, made)]
+    return {"commit": made, "branch": work.branch, "files": files[:100]}
+
+
+@tool(effect="write", timeout=3600)
+def run_check(call: Call, name: str | None = None) -> Json:
+    """Run the board's checks, or one by name, on your files as a submit would."""
+    from norns_git.checks import try_out
+
+    return try_out(work_of(call), name)
+
+
+TOOLS = [write_file, edit_file, commit, run_check]
