@@ -126,8 +126,8 @@ def _lines(result: Json, changes: list[Change], project: Path) -> Iterator[str]:
         yield f"{did(change.action)} {path.relative_to(project) if project in path.parents else path}"
         if result["dry_run"] and path.suffix != ".md":
             # No context: the neighbouring lines may hold other servers' keys.
-            sides = ((text or "").splitlines() for text in (change.old, change.new))
-            diff = list(difflib.unified_diff(*sides, n=0))[2:]  # type: ignore[call-arg]
+            old, new = ((text or "").splitlines() for text in (change.old, change.new))
+            diff = list(difflib.unified_diff(old, new, n=0))[2:]
             yield from (f"  {line}" for line in diff if not line.startswith("@@"))
     if not changes:
         yield "No file needs to change."

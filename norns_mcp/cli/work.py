@@ -39,6 +39,9 @@ STOP_SECONDS = 15
 @click.option(
     "--token-env", default="NORNS_WORKER_TOKEN", metavar="VARIABLE", help="Where else the token is."
 )
+@click.option(
+    "--shared-disk", is_flag=True, help="With --url: use the hub's own worktrees, and no git remote."
+)
 @click.option("--quiet", "-q", is_flag=True, help="Show each run's start and end, but not its output.")
 @with_session()
 def work(
@@ -47,6 +50,7 @@ def work(
     model: str | None,
     url: str | None,
     token_env: str,
+    shared_disk: bool,
     quiet: bool,
     **orders: Any,
 ) -> None:
@@ -60,7 +64,7 @@ def work(
         host = work_host.local(session, profiles, session.agent.repo, quiet)
     session.serving()
     with _stopping_on_signals(host.stopping) as caught:
-        failed = anyio.run(_work, host, Orders(**orders))
+        failed = anyio.run(_work, host, Orders(**orders, remote=bool(url) and not shared_disk))
     if signal.SIGINT in caught:
         raise click.Abort
     if failed and not caught:

@@ -44,7 +44,7 @@ def remote(session: Session, profiles: Profiles, url: str, variable: str, quiet:
         )
     session.hub.connectors.redactor.add(token)
     way = link.over_http(f"{url.rstrip('/').removesuffix('/mcp')}/mcp", token)
-    return replace(_host(session, way, profiles, quiet), remote=True)
+    return replace(_host(session, way, profiles, quiet), wakes_on_stop=False)
 
 
 def _host(session: Session, way: link.Link, profiles: Profiles, quiet: bool) -> Host:
@@ -58,7 +58,6 @@ def _host(session: Session, way: link.Link, profiles: Profiles, quiet: bool) -> 
 
     return Host(
         link=way,
-        remote=False,
         profiles=profiles,
         cache=hub.home / "worker",
         env=lambda: _child_env(hub),
@@ -85,15 +84,17 @@ def _lines(event: Json) -> Iterator[str]:
         case "output":
             yield from (f"{track} | {line}" for line in event["text"].splitlines())
         case "ended":
-            usage = event["usage"] or {}
-            tokens = usage.get("input_tokens", 0) + usage.get("output_tokens", 0)
-            spent = [
-                usage.get("model"),
-                tokens and f"{tokens:,} tokens",
-                "usd" in usage and f"${usage['usd']:.2f}",
-            ]
-            facts = ", ".join(filter(None, [engine.stats.duration(event["seconds"]), *spent]))
+            facts = ", ".join([engine.stats.duration(event["seconds"]), *_spent(event["usage"] or {})])
             now = f"; now {event['status'].replace('_', ' ')}" if "status" in event else ""
             request = f". See `norns inbox {event['request']}`" if "request" in event else ""
             yield f"{track}: {event['outcome']} ({facts}){now}{request}."
             yield from (f"  {line}" for line in event.get("why", "").splitlines()[:1])
+
+
+def _spent(usage: Json) -> Iterator[str]:
+    if "model" in usage:
+        yield usage["model"]
+    if tokens := usage.get("input_tokens", 0) + usage.get("output_tokens", 0):
+        yield f"{tokens:,} tokens"
+    if "usd" in usage:
+        yield f"${usage['usd']:.2f}"

@@ -14,8 +14,6 @@ from norns_mcp.worker.profiles import Profiles
 @dataclass(frozen=True)
 class Host:
     link: Link
-    remote: bool
-    """Whether the hub's disk is out of reach, so that work travels through git."""
     profiles: Profiles
     cache: Path
     env: Callable[[], dict[str, str]]
@@ -25,5 +23,7 @@ class Host:
     show: Callable[[Json], None]
     """Gets each `event`: started, output, ended or notice."""
     stopping: threading.Event
+    wakes_on_stop: bool = True
+    """Whether `stopping` also ends a claim that is waiting in the hub."""
     settle: Callable[[], None] = lambda: None
     """Finishes the checks and automatic stages that are due, where no server can be counted on to."""

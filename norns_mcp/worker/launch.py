@@ -56,7 +56,6 @@ def _pinning(task: Task, inherited: Mapping[str, str]) -> dict[str, str]:
         "NORNS_READ_ONLY": "1" if task.read_only else "",
         "NO_PROXY": direct,
         "no_proxy": direct,
-        "PWD": str(task.workspace),
     }
 
 
@@ -76,12 +75,14 @@ async def launch(task: Task, transcript: Transcript, env: Mapping[str, str], err
             "effort": choice.effort or "",
         }
         for name, content in _filled(profile.files | mode.files, values).items():
+            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
             Path(folder, name).write_text(content if isinstance(content, str) else dumps(content), "utf-8")
         words = [*profile.argv, *mode.args, *profile.args]
+        cwd = _filled(profile.cwd, values)
         return await process.run(
             list(_argv(words, values)),
-            {**env, **_pinning(task, env), **_filled(profile.env | mode.env, values)},
-            task.workspace,
+            {**env, "PWD": cwd, **_pinning(task, env), **_filled(profile.env | mode.env, values)},
+            Path(cwd),
             transcript.feed,
             errors,
             stdin=None if "{prompt" in str(words) else prompt_file,

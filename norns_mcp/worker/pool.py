@@ -27,6 +27,8 @@ class Orders:
     until: str | None = None
     once: bool = False
     drain: bool = False
+    remote: bool = False
+    """Whether the hub's disk is out of reach, so that work travels through git."""
 
 
 class Worker:
@@ -117,7 +119,7 @@ class Worker:
         orders = self._orders
         if orders.once or orders.drain or self._reason is None:
             return 0
-        return SHORT_WAIT_SECONDS if self._host.remote or orders.card else WAIT_SECONDS
+        return WAIT_SECONDS if self._host.wakes_on_stop and not orders.card else SHORT_WAIT_SECONDS
 
     async def _take_one(self) -> bool:
         orders, link = self._orders, self._host.link
@@ -127,7 +129,7 @@ class Worker:
                 "stage_claim",
                 **{"board": self._board, "card": orders.card, "stage": orders.stage, "skip": self._skip},
                 seconds=self._patience,
-                remote=self._host.remote,
+                remote=orders.remote,
             )
             if claim["lease"] is None:
                 if self._reason is None or "request" in claim:

@@ -33,9 +33,11 @@ class Model(Table):
 
 
 class Launch(Table):
-    args: Words = Field([], description="Arguments to put after `argv`.")
-    env: dict[str, str] = Field({}, description="Environment variables to add.")
-    files: dict[str, str | Json] = Field({}, description="Files to write under `{files}`; a table as JSON.")
+    args: Words = Field(default=[], description="Arguments to put after `argv`.")
+    env: dict[str, str] = Field(default={}, description="Environment variables to add.")
+    files: dict[str, str | Json] = Field(
+        default={}, description="Files to write under `{files}`; a table as JSON."
+    )
 
 
 class Profile(Launch):
@@ -43,6 +45,7 @@ class Profile(Launch):
     connector: str | None = Field(
         None, description="Instead of `argv`: an `openai` connector to chat through."
     )
+    cwd: str = Field("{workspace}", description="Where the program starts.")
     read_only: Launch = Field(Launch(), description="What is added for a stage that may not edit.")
     editing: Launch = Field(Launch(), description="What is added for any other stage.")
     mcp: bool = Field(True, description="False asks the agent to answer with its handoff as JSON.")

@@ -63,9 +63,17 @@ def forwarding(stage_of: Callable[[Context], Stage]) -> Server[Any]:
 
 
 class _Listener(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.finished = anyio.Event()
+
     def capture_signals(self) -> Any:
         """They are the worker's, which has agents to end first."""
         return nullcontext()
+
+    async def main_loop(self) -> None:
+        """Instead of looking ten times a second, which an idle worker would pay for."""
+        await self.finished.wait()
 
 
 class Relay:
@@ -108,4 +116,5 @@ class Relay:
                 try:
                     yield
                 finally:
-                    listener.should_exit = listener.force_exit = True
+                    listener.force_exit = True
+                    listener.finished.set()

@@ -119,7 +119,7 @@ class Run:
                 return None
             why = f"gave up: {self._gave_up}" if self._gave_up else why
             self._output.write(f"[{choice.name} {why}]\n")
-            failures.append(f"{choice.name} {why}" + (f" Its last output:\n{last_words}" * bool(last_words)))
+            failures.append(f"{choice.name} {why}" + f"\nIts last output:\n{last_words}" * bool(last_words))
             self._gave_up = None
         return "\n\n".join(failures)
 

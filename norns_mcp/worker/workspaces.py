@@ -1,5 +1,7 @@
 """Where an agent runs: the hub's worktree, a clone of its own on another host, or an empty folder."""
 
+import os
+import re
 import shutil
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
@@ -17,7 +19,7 @@ from norns_mcp.worker.host import Host
 
 COMMAND_SECONDS = 1800
 _GIT = (
-    *("git", "-c", "core.hooksPath=", "-c", "core.fsmonitor=", "-c", "commit.gpgSign=false"),
+    *("git", "-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=", "-c", "commit.gpgSign=false"),
     *("-c", "user.name=Norns", "-c", "user.email=norns@localhost", "-c", "gc.auto=0"),
 )
 
@@ -33,16 +35,18 @@ class Workspace:
 @asynccontextmanager
 async def opened(host: Host, claim: Json, write: process.Sink) -> AsyncIterator[Workspace]:
     described = claim["workspace"] or {}
+    # Such a stage cannot be finished without writing. The hub still refuses any other change.
+    read_only = claim["read_only"] and not (described.get("conflicts") or described.get("evidence"))
     if described.get("remote"):
         clone = Clone(host, claim, write)
         try:
             await clone.prepare()
-            yield Workspace(clone.path, claim["read_only"], clone.push)
+            yield Workspace(clone.path, read_only, clone.push)
         finally:
             with anyio.move_on_after(30, shield=True):
                 await clone.discard()
     elif described.get("path"):
-        yield Workspace(Path(described["path"]), claim["read_only"])
+        yield Workspace(Path(described["path"]), read_only)
     else:
         # Nothing would keep what is written here, so the agent is not asked to write.
         with TemporaryDirectory(prefix="norns-empty-", ignore_cleanup_errors=True) as folder:
@@ -82,12 +86,28 @@ class Clone:
             )
             await self._git("clone", "--quiet", "--shared", "--no-checkout", str(self._cache), ".")
         await self._git("checkout", "--quiet", "-B", self._remote["branch"], commit, "--")
-        for argv in self._remote.get("setup") or ():
-            await self._run(argv, self.path, f"the board's setup ({argv[0]})")
+        if setup := self._remote.get("setup"):
+            await self._set_up([setup] if isinstance(setup[0], str) else setup)
+        if evidence := self._remote.get("evidence"):
+            (self.path / evidence).mkdir(parents=True, exist_ok=True)
         self._shared = commit
+
+    async def _set_up(self, commands: list[list[str]]) -> None:
+        """What `setup` changes or leaves behind is not the card's work."""
+        for argv in commands:
+            await self._run(argv, self.path, f"the board's setup ({argv[0]})")
+        await self._git("checkout-index", "--all", "--force")
+        left = await self._git(
+            "ls-files", "-z", "--others", "--exclude-standard", "--directory", "--no-empty-directory"
+        )
+        patterns = (re.sub(r"([\\*?\[ ])", r"\\\1", name) for name in left.split("\0") if name)
+        (info := self.path / ".git" / "info").mkdir(exist_ok=True)
+        (info / "exclude").write_text("".join(f"/{each}\n" for each in patterns), "utf-8")
 
     async def _commit(self) -> str:
         await self._git("add", "--all")
+        if (evidence := self._remote.get("evidence")) and any((self.path / evidence).glob("*")):
+            await self._git("add", "--force", "--", evidence)
         if await self._git("diff", "--cached", "--name-only"):
             claim = self._claim
             await self._git("commit", "--quiet", "-m", f"{claim['card']} {claim['stage']}: {claim['title']}")

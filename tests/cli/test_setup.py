@@ -14,6 +14,8 @@ from norns_mcp.engine.actors import Agent
 from norns_mcp.hub import boards, clients
 from norns_mcp.hub.clients import facts, probe
 from tests.support.cli import cli
+from tests.support.programs import NORNS
+from tests.support.terminal import Terminal
 
 CONFIGS = {
     "claude": ".mcp.json",
@@ -101,9 +103,12 @@ class TestFiles:
             b'{\r\n  // mine\r\n  "mcpServers": {\r\n    "a": {}\r\n  }\r\n}\r\n'
         )
         (repo / ".mcp.json").chmod(0o600)
+        (repo / ".codex").mkdir()
+        (repo / ".codex/config.toml").write_text('# mine\nmodel = "x"\n\n[mcp_servers.a]\ncommand = "a"\n')
         before = files(repo)
         cli(norns, "setup", "all", "--approve")
         assert b'"mcp__norns"' in files(repo)[".claude/settings.local.json"]
+        assert subprocess.run(["git", "check-ignore", "-q", ".claude/settings.local.json"]).returncode == 0
         assert cli(norns, "setup", "all", "--remove").status == 0
         assert files(repo) == before and not (repo / ".cursor").exists()
         assert os.name != "posix" or (repo / ".mcp.json").stat().st_mode & 0o777 == 0o600
@@ -204,3 +209,12 @@ def test_plugins_adapt_a_new_board(norns, repo):
     norns.install("describer", SimpleNamespace(norns_setup=norns_setup))
     choice = setup_board.choose(norns.hub, repo, True, None, None, ())
     assert choice.draft.definition["description"] == "web shop" and "Described." in choice.notes
+
+
+def test_on_a_terminal_it_offers_pre_approval_and_creates_the_first_human(norns, repo):
+    with Terminal([*NORNS, "setup", "gemini"], norns.env) as terminal:
+        terminal.answer("without asking?", "y")
+        terminal.answer("Choose a Norns password", "a long password")
+        terminal.answer("Repeat", "a long password")
+        terminal.expect("Gemini CLI: the server starts")
+    assert b'"trust": true' in files(repo)[".gemini/settings.json"] and norns.hub.read(engine.users.everyone)

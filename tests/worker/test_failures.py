@@ -37,7 +37,7 @@ def pids(text):
     ("profile", "said"),
     [
         (agent("print('All done!')"), "ended without a handoff"),
-        (agent("sys.exit('No credit')"), "status 1. Its last output:\nNo credit"),
+        (agent("sys.exit('No credit')"), "status 1.\nIts last output:\nNo credit"),
         (agent("call('stage_release', note='Too hard')"), "gave up: Too hard"),
         (agent('print(\'{"summary": "x", "recommendation": "maybe"}\')'), "recommendation"),
         ({"argv": ["no-such-agent"]}, "no-such-agent is not installed"),

@@ -117,3 +117,11 @@ def test_a_lease_is_renewed_for_an_agent_that_says_nothing(norns):
     card = norns.card(board="test")
     assert work(norns, agent("time.sleep(1.6); submit()"), "--drain", "--jobs", "2").status == 0
     assert [run["outcome"] for run in runs(norns, card)] == ["submitted"]
+
+
+def test_a_read_only_stage_that_owes_evidence_may_write_it(norns, tmp_path):
+    norns.board(workspace=str(repository(tmp_path / "repo")), edits=[], evidence=True)
+    card = norns.card(board="test")
+    code = "next(Path('.norns/evidence').glob('T-*')).joinpath('log').write_text('x'); submit(sys.argv[2])"
+    work(norns, agent(code, read_only={"args": ["ro"]}, editing={"args": ["rw"]}))
+    assert handoff(norns, card)["summary"] == "rw"

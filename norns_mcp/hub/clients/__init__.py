@@ -18,6 +18,8 @@ def snippets(hub: Hub, board: str | None) -> list[Json]:
     for client in known().values():
         path = client.files["project"][0]
         config = document("", path)
+        for key, value in client.defaults.items():
+            config.put([key], value)
         config.put([client.servers, SERVER], client.entry_for(server_argv(hub.home, client, board), {}))
         found.append({"client": client.name, "title": client.title, "path": path, "text": config.text})
     return found

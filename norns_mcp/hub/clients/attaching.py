@@ -48,7 +48,7 @@ class Plan:
     def __init__(self, scope: str, project: Path) -> None:
         self.scope, self.project = scope, project
         self._configs: dict[Path, tuple[str | None, str, Document]] = {}
-        self._skills: dict[Path, Change] = {}
+        self._texts: dict[Path, Change] = {}
 
     def _config(self, path: Path) -> Document:
         if path not in self._configs:
@@ -71,11 +71,23 @@ class Plan:
         if client.variables:
             config.get([*at, client.variables["key"]], list if client.variables["form"] == "list" else dict)
         entry = client.entry_for(server_argv(home, client, board, argv_of(old)), old)
+        for key, value in client.defaults.items():
+            if config.get([key]) is None:
+                config.put([key], value)
         if not old:
             config.put(at, entry)
         for key, value in entry.items():
             config.put([*at, key], value)
         self._skill(client, _stamped(read_text(paths.shipped("skill", "SKILL.md"))))
+        self._ignore(client.personal)
+
+    def _ignore(self, names: list[str]) -> None:
+        found = paths.repository(self.project)
+        if names and found and Path(found.main, ".git").is_dir():
+            old = _read(path := Path(found.main, ".git", "info", "exclude"))
+            lines = (old or "").splitlines()
+            if missing := [f"/{name}" for name in names if f"/{name}" not in lines]:
+                self._texts[path] = Change(path, old, "\n".join([*lines, *missing, ""]))
 
     def _approvals(self, client: Client) -> list[tuple[Document, Json]]:
         return [
@@ -103,7 +115,11 @@ class Plan:
                 config.discard(rule["key"], rule["add"])
             elif _holds(config, rule):
                 config.drop(rule["key"])
-        self._config(client.path(self.scope, self.project)).drop([client.servers, SERVER])
+        config = self._config(client.path(self.scope, self.project))
+        config.drop([client.servers, SERVER])
+        for key, value in client.defaults.items():
+            if config.get([key]) == value:
+                config.drop([key])
         if not any(self._may_use(other) for other in known().values() if other.skills == client.skills):
             self._skill(client, None)
 
@@ -116,7 +132,7 @@ class Plan:
     def _skill(self, client: Client, text: str | None) -> None:
         path = client.skill_path(self.scope, self.project)
         if (old := _read(path)) is None or _is_untouched(old):
-            self._skills[path] = Change(path, old, text)
+            self._texts[path] = Change(path, old, text)
 
     def changes(self) -> list[Change]:
         configs = [
@@ -124,7 +140,7 @@ class Plan:
             for path, (old, parsed, config) in self._configs.items()
             if config.text != parsed
         ]
-        return [each for each in (*configs, *self._skills.values()) if each.old != each.new]
+        return [each for each in (*configs, *self._texts.values()) if each.old != each.new]
 
     def carry_out(self) -> None:
         for change in self.changes():

@@ -64,6 +64,8 @@ class Toml:
         if "#" in trailing:
             cut = len(self.text) - len(before.partition("".join(lines))[2])
             self._tree = parse(self.text[:cut] + trailing.lstrip("\n") + self.text[cut:])
+        if self.text.endswith("\n\n") and not before.endswith("\n\n"):
+            self._tree = parse(self.text[:-1])
 
     def _source(self, path: Sequence[str | int]) -> str:
         render = getattr(self._at(path), "as_string", str)

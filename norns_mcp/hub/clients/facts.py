@@ -30,6 +30,8 @@ class Client:
     next: str
     moved_by: dict[str, dict[str, str]] = field(default_factory=dict)
     entry: Json = field(default_factory=dict)
+    defaults: Json = field(default_factory=dict)
+    personal: list[str] = field(default_factory=list)
     joined: bool = False
     folder: str | None = None
     variables: dict[str, str] | None = None
@@ -57,7 +59,8 @@ class Client:
 
     def entry_for(self, argv: list[str], old: Json) -> Json:
         """The keys that Norns sets in its entry."""
-        entry = self.entry | ({"command": argv} if self.joined else {"command": argv[0], "args": argv[1:]})
+        entry = {key: old.get(key, value) for key, value in self.entry.items()}
+        entry |= {"command": argv} if self.joined else {"command": argv[0], "args": argv[1:]}
         needed = [name for name in HUB_VARIABLES if os.environ.get(name)]
         if self.variables and needed:
             key, form = self.variables["key"], self.variables["form"]

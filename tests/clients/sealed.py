@@ -1,0 +1,56 @@
+"""Runs a command where nothing can leave: a new network with only loopback, and an environment made from nothing."""
+
+import json
+import os
+import socket
+import struct
+import subprocess
+import sys
+from dataclasses import dataclass
+
+from tests.clients.model import Model
+
+MODEL_PORT = 18080
+"""Always free, in a network of its own."""
+MODEL_URL = f"http://127.0.0.1:{MODEL_PORT}"
+UNSHARE = ["unshare", "--map-root-user", "--net"]
+
+
+@dataclass
+class Result:
+    status: int
+    said: str
+    requests: list
+
+
+def run(argv, env, cwd, script=()):
+    job = json.dumps({"argv": [*map(str, argv)], "env": env, "cwd": str(cwd), "script": script})
+    root = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+    inside = [*UNSHARE, sys.executable, "-m", __name__]
+    done = subprocess.run(
+        inside, input=job, env={"PATH": env["PATH"]}, cwd=root, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return Result(**json.loads(done.stdout))
+
+
+def _raise_loopback():
+    import fcntl
+
+    routes = open("/proc/net/route").read().splitlines()[1:]  # noqa: SIM115
+    assert not routes, "this network is not a new one"
+    set_flags, up = 0x8914, 0x1
+    with socket.socket() as handle:
+        fcntl.ioctl(handle, set_flags, struct.pack("16sH14x", b"lo", up))
+
+
+def _inside(argv, env, cwd, script):
+    _raise_loopback()
+    with Model(script, MODEL_PORT) as model:
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        done = subprocess.run(argv, env=env, cwd=cwd, timeout=300, errors="replace", **pipes)
+    return {"status": done.returncode, "said": done.stdout, "requests": model.requests}
+
+
+if __name__ == "__main__":
+    print(json.dumps(_inside(**json.load(sys.stdin))))

@@ -1,0 +1,104 @@
+"""The real clients, each driven by a scripted model, take a card through a gate."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from norns_mcp.testing.kit import Kit
+from tests.clients import installs, sealed
+from tests.clients.model import INPUT_TOKENS, OUTPUT_TOKENS, offered
+from tests.clients.rigs import RIGS
+from tests.support.boards import board
+from tests.support.programs import NORNS
+from tests.worker.support import configure, git, handoff, repository, runs
+
+pytestmark = pytest.mark.clients
+every_client = pytest.mark.parametrize("client", RIGS)
+
+
+@pytest.fixture
+def norns(tmp_path):
+    with Kit(tmp_path / "norns") as kit:
+        yield kit
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return repository(tmp_path / "shop")
+
+
+@pytest.fixture
+def run(client, bare_env, repo, tmp_path):
+    (tmp_path / "bin" / client).symlink_to(installs.program(client))
+    for name, text in RIGS[client].files.items():
+        path = Path(bare_env["HOME"], name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text.replace("REPO", str(repo)))
+
+    def run(*argv, script=()):
+        result = sealed.run(argv, bare_env | RIGS[client].env, repo, script)
+        assert result.status == 0, result.said
+        print(result.said)
+        return result
+
+    return run
+
+
+@every_client
+@pytest.mark.parametrize("scope", ["project", "user"])
+def test_attached_by_setup_it_files_a_card_and_takes_it_through_its_gate(client, scope, norns, run):
+    run(*NORNS, "setup", client, "--approve", "--scope", scope, "--home", norns.home)
+    script = [
+        ("card_create", {"title": "Sell tea"}),
+        ("stage_claim", {}),
+        ("stage_submit", {"lease": "LEASE", "summary": "A plan.", "data": {"risk": "low"}}),
+    ]
+    seen = json.dumps(run(*RIGS[client].headless, script=script).requests[-1])
+    [request] = norns.inbox()
+    assert (request["board"], request["stage"], request["title"]) == ("shop", "plan", "Sell tea")
+    assert handoff(norns, request["card"])["data"] == {"risk": "low"}
+    assert "R-1 waits for you" in seen
+    assert "Work or file cards on" in seen or "norns/SKILL.md" in seen, "the model is told of the skill"
+    norns.approve(request["id"])
+    assert norns.tracks(request["card"]) == {"code": "ready"}
+
+
+@every_client
+def test_launched_by_work_it_edits_only_where_the_stage_may(client, norns, repo, run):
+    # A repository that has been set up holds a config of its own, which must not get in the way.
+    run(*NORNS, "setup", client, "--approve", "--home", norns.home)
+    git(repo, "add", "--all")
+    git(repo, "commit", "-qm", "Attach")
+    plan = {"name": "plan", "edits": [], "tools": ["git_status"]}
+    norns.board(board(plan, {"name": "code", "tools": ["git_status"]}, workspace=str(repo)))
+    configure(norns.home, {"extends": client, **RIGS[client].profile})
+    card = norns.card("Sell tea", board="b")
+    script = [RIGS[client].write, ("git_status", {}), ("stage_submit", {"summary": "Done."})]
+    for index, stage in enumerate(["plan", "code"]):
+        requests = run(*NORNS, "work", "--once", "--home", norns.home, script=script).requests
+        assert norns.tracks(card) == {stage: "waiting_approval"}
+        assert "Sell tea" in json.dumps(requests[0]) and "call_2" not in json.dumps(requests[0])
+        assert not any("stage_claim" in name for name, _ in offered(requests[-1]["body"]))
+        done = runs(norns, card)[index]
+        assert Path(done["workspace"]["path"], "made.txt").exists() == (stage == "code")
+        assert [each["outcome"] for each in done["calls"] if each["tool"] == "git_status"] == ["ok"]
+        assert "stage_submit" in done["output"] and "Finished." in done["output"]
+        usage = done["usage"]
+        assert (usage["input_tokens"], usage["output_tokens"]) == (4 * INPUT_TOKENS, 4 * OUTPUT_TOKENS)
+        assert usage["model"] and (client != "claude" or usage["usd"] > 0)
+        norns.approve(norns.inbox()[0]["id"])
+    assert norns.call("card_get", card=card)["status"] == "done"
+    assert handoff(norns, card, 1)["observed"]["files"] == ["made.txt"]
+
+
+@pytest.mark.parametrize("client", ["gemini"])
+def test_gemini_is_refused_a_write_that_would_miss_the_workspace(client, norns, repo, run):
+    norns.board(workspace=str(repo))
+    configure(norns.home, {"extends": client, **RIGS[client].profile})
+    norns.card(board="test")
+    script = [
+        ("write_file", {"file_path": "made.txt", "content": "x"}),
+        ("stage_submit", {"summary": "Done."}),
+    ]
+    assert "Give the whole path" in run(*NORNS, "work", "--once", "--home", norns.home, script=script).said
