@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from norns_mcp.engine import boards, briefs, catalog, leases, reports
@@ -12,9 +12,11 @@ from norns_mcp.engine.leases import Place
 from norns_mcp.errors import Refusal
 from norns_mcp.store import queries, tables
 from norns_mcp.store.database import Row, Tx
+from norns_mcp.store.query import Query
 
 NEVER = 1e18
 _STAGES_AT_ONCE = 40
+_START = (-(2**31), 0)
 
 
 @dataclass(frozen=True)
@@ -41,12 +43,11 @@ def claim(tx: Tx, agent: Agent, wanted: Wanted) -> Claim | str:
     if wanted.resume:
         raise Refusal("invalid", "resume needs `card`. Call stage_claim with both.")
     queue = _Queue(tx, agent, wanted)
-    for card_id in queue:
-        if card := tx.one(queries.free_card, card=card_id):
-            flow = Flow(tx, card, queue.boards[card.board_id], agent.name)
-            tracks = [track for track in flow.tracks if queue.admits(track) and _open_to(flow, track, agent)]
-            if tracks and (taken := _take(flow, tracks[0], agent)):
-                return taken
+    for card in queue.locked():
+        flow = Flow(tx, card, queue.boards[card.board_id], agent.name)
+        tracks = [track for track in flow.tracks if queue.admits(track) and _open_to(flow, track, agent)]
+        if tracks and (taken := _take(flow, tracks[0], agent)):
+            return taken
     return queue.reason()
 
 
@@ -86,22 +87,30 @@ class _Queue:
         return here and (track.board_id, track.stage) in self.stages and _is_due(self.tx, track)
 
     def __iter__(self) -> Iterator[int]:
-        after = (-(2**31), 0)
-        while heads := list(self._heads(after)):
+        after = _START
+        while heads := [(head.rank, head.card_id) for head in self._ask(queries.queue_heads, after)]:
             after = min(heads)
             yield after[1]
 
-    def _heads(self, after: tuple[int, int]) -> Iterator[tuple[int, int]]:
+    def locked(self) -> Iterator[Row]:
+        """Passes over cards that others have locked. If those are all, it waits: a second track may be free."""
+        after = _START
+        if not self.tx.store.local:
+            while free := list(self._ask(queries.first_free_card, after)):
+                card = min(free, key=lambda each: (each.rank, each.id))
+                after = card.rank, card.id
+                yield card
+        # Only while it holds no card, and then in the queue's order, so that two claims cannot deadlock.
+        if after == _START:
+            yield from (self.tx.one(queries.locked_card, card=card_id) for card_id in self)
+
+    def _ask(self, query: Callable[[int, bool], Query], after: tuple[int, int]) -> Iterator[Row]:
         for start in range(0, len(self.stages), _STAGES_AT_ONCE):
-            values: dict[str, object] = {}
+            values = {"now": self.tx.now, "rank": after[0], "card": after[1], "repo": self.agent.repo}
             some = self.stages[start : start + _STAGES_AT_ONCE]
             for index, (board_id, stage) in enumerate(some):
                 values[f"board{index}"], values[f"stage{index}"] = board_id, stage
-            query = queries.queue_heads(len(some), self.by_repo)
-            found = self.tx.all(
-                query, now=self.tx.now, rank=after[0], card=after[1], repo=self.agent.repo, **values
-            )
-            yield from ((head.rank, head.card_id) for head in found)
+            yield from self.tx.all(query(len(some), self.by_repo), **values)
 
     def reason(self) -> str:
         totals: dict[str, int] = {}

@@ -172,8 +172,7 @@ def due_job(card: bool, lock: bool) -> Query:
     return Query(build)
 
 
-@cache
-def queue_heads(stages: int, by_repo: bool) -> Query:
+def _heads(stages: int, by_repo: bool, each: int) -> Any:
     """The first claimable tracks of each of some stages (`board0`, `stage0`, ...), best first."""
 
     def head(index: int) -> Any:
@@ -187,18 +186,33 @@ def queue_heads(stages: int, by_repo: bool) -> Query:
         if by_repo:
             where.append(sa.or_(visits.c.repo.is_(None), visits.c.repo == param("repo")))
         best = sa.select(visits.c.rank, visits.c.card_id).where(*where)
-        return sa.select(best.order_by(visits.c.rank, visits.c.card_id).limit(_ONE).subquery())
+        best = best.order_by(visits.c.rank, visits.c.card_id).limit(sa.literal_column(str(each)))
+        return sa.select(best.subquery())
 
-    return Query(lambda _: sa.union_all(*map(head, range(stages))))
+    return sa.union_all(*map(head, range(stages)))
 
 
-free_card = Query(
-    lambda _: (
-        sa.select(*columns(cards), cards.c.body)
-        .where(cards.c.id == param("card"))
-        .with_for_update(skip_locked=True, key_share=True)
-    )
-)
+@cache
+def queue_heads(stages: int, by_repo: bool) -> Query:
+    return Query(lambda _: _heads(stages, by_repo, 1))
+
+
+def _locking(card: Any, skip: bool) -> Any:
+    found = sa.select(*columns(cards), cards.c.body).where(cards.c.id == card)
+    return found.with_for_update(skip_locked=skip, key_share=True, of=cards)
+
+
+locked_card = Query(lambda _: _locking(param("card"), skip=False))
+
+
+@cache
+def first_free_card(stages: int, by_repo: bool) -> Query:
+    """PostgreSQL only: locks the best of the queue's cards that no other transaction has locked."""
+    heads = _heads(stages, by_repo, 32).order_by("rank", "card_id").subquery()
+    card = _locking(heads.c.card_id, skip=True).correlate(heads).lateral()
+    for column in card.c:
+        column.info = cards.c[column.name].info
+    return Query(lambda _: sa.select(heads.c.rank, card).select_from(heads.join(card, sa.true())).limit(_ONE))
 
 
 @cache

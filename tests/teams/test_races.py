@@ -165,3 +165,8 @@ def test_two_admins_cannot_remove_each_other(norns, hubs):
         lambda: hubs[1].hub.write(engine.people.remove, ann, "admin"),
     )
     assert results.count("not_allowed") == len(norns.hub.read(engine.users.everyone)) == 1
+def test_two_claims_at_once_get_both_tracks_of_one_card(norns, hubs):
+    norns.board(SPLIT)
+    for _ in range(ROUNDS):
+        norns.claim(norns.card()).submit()
+        assert {lease.stage for lease in on_each(hubs[:2], Kit.claim)} == {"code", "tests"}
