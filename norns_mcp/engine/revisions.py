@@ -136,6 +136,11 @@ def _carry_over(tx: Tx, row: Row, old: Board, board: Board) -> None:
                 each.card_id
                 for each in tx.find(tables.visits, board_id=row.id, stage=stage.name, ended_at=None)
             }
+        elif any(getattr(before, key) != getattr(stage, key) for key in ("prompt", "inputs", "output")):
+            # A hold, and a human's stage, show the brief.
+            reopened.add(stage.name)
+            asked = tx.find(tables.requests, board_id=row.id, stage=stage.name, status="open")
+            affected |= {each.card_id for each in asked if "brief" in each.shown}
     for card_id in sorted(affected):
         flow = Flow.of(tx, card_id, NORNS)
         for visit in flow.tracks:
