@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from norns_mcp.engine import sessions as sessions
     from norns_mcp.engine import stats as stats
     from norns_mcp.engine import tokens as tokens
+    from norns_mcp.engine import trace as trace
     from norns_mcp.engine import tracks as tracks
     from norns_mcp.engine import users as users
     from norns_mcp.engine import waits as waits

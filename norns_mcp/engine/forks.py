@@ -54,7 +54,8 @@ def _reusable(old: Flow, human: Human, at: str, content: str) -> list[tuple[Row,
         raise Refusal(
             "conflict", f"{key} cannot be trusted: {problems[0]['problem']} Run `norns audit verify`."
         )
-    read, led_to, kept = _texts_read(old), {board.stage[0].name}, []
+    read, led_to = _texts_read(old), {board.stage[0].name}
+    kept: list[tuple[Row, Row]] = []
     for name in (each.name for each in board.stage if at in board.downstream[each.name]):
         if name not in led_to:
             continue

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from datetime import datetime
+from itertools import takewhile
 from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
-from norns_mcp.engine import boards, cards, jobs
+from norns_mcp.engine import boards, cards, events, jobs
 from norns_mcp.engine.actors import NORNS
 from norns_mcp.store import tables
 from norns_mcp.store.database import Row, Tx
@@ -15,17 +17,26 @@ if TYPE_CHECKING:
     from norns_mcp.machine.definition import Board, Schedule
 
 
-def _slot(schedule: Schedule, moment: float, *, latest: bool = False) -> datetime:
-    """The first slot after a moment, or the latest one up to it."""
+def _slots(schedule: Schedule, moment: float, *, reverse: bool = False) -> Iterator[float]:
+    """The slots after a moment, or those up to it, nearest first."""
     from cronsim import CronSim
 
-    start = datetime.fromtimestamp(int(moment) + latest, ZoneInfo(schedule.timezone))
-    return next(CronSim(schedule.cron, start, reverse=latest))
+    start = datetime.fromtimestamp(int(moment) + reverse, ZoneInfo(schedule.timezone))
+    slots = (each.timestamp() for each in CronSim(schedule.cron, start, reverse=reverse))
+    # In the hour that autumn repeats, the wall clock's order is not time's.
+    return (each for each in slots if (each <= moment) == reverse)
+
+
+def latest_slot(schedule: Schedule, due: float, now: float) -> float:
+    """The last slot up to now, given one that is due."""
+    near = max(due, next(_slots(schedule, now, reverse=True)))
+    return max([near, *takewhile(lambda slot: slot <= now, _slots(schedule, near))])
 
 
 def _plan(tx: Tx, board: Row, schedule: Schedule) -> None:
-    payload = {"board": board.id, "name": schedule.name}
-    jobs.add(tx, "schedule", f"{board.id}:{schedule.name}", payload, due=_slot(schedule, tx.now).timestamp())
+    slot = next(_slots(schedule, tx.now))
+    payload = {"board": board.id, "name": schedule.name, "slot": slot}
+    jobs.add(tx, "schedule", f"{board.id}:{schedule.name}", payload, due=slot)
 
 
 def sync(tx: Tx, row: Row, old: Board | None, new: Board) -> None:
@@ -47,9 +58,16 @@ def fire(tx: Tx, job: Row) -> None:
     schedule = next(
         each for each in boards.definition(tx, board).schedule if each.name == job.payload["name"]
     )
-    if not board.paused:
-        slot = _slot(schedule, tx.now, latest=True)
-        title = schedule.title.replace("{date}", slot.date().isoformat())[: cards.MAX_TITLE]
-        external_id = f"{cards.RESERVED}schedule:{schedule.name}:{slot.isoformat()}"
-        cards.insert(tx, NORNS, board, title, schedule.body, external_id=external_id)
+    slot = latest_slot(schedule, job.payload["slot"], tx.now)
+    if not board.paused and not _resumed_since(tx, board, slot):
+        local = datetime.fromtimestamp(slot, ZoneInfo(schedule.timezone))
+        title = schedule.title.replace("{date}", local.date().isoformat())[: cards.MAX_TITLE]
+        external_id = f"{cards.RESERVED}schedule:{schedule.name}:{local.isoformat()}"
+        cards.insert(tx, NORNS, board, title, schedule.body, external_id=external_id, repo=board.repo)
     _plan(tx, board, schedule)
+
+
+def _resumed_since(tx: Tx, board: Row, slot: float) -> bool:
+    """A pause skips its slots, whether or not a process was alive to see them pass."""
+    resumptions = tx.find(tables.events, stream=events.board_stream(board.name), kind="resumed")
+    return any(each.at > slot for each in resumptions)

@@ -25,11 +25,13 @@ def search(hub: Hub, source: str, chosen: str | None, query: str) -> Iterable[It
     plugin, kind = hub.plugins.kind(source)
     if kind.cards is None:
         raise Refusal("invalid", f"Cards cannot be imported from {source}.")
-    return kind.cards(hub.connectors.choose(source, chosen, plugin), query)
+    cards, connector = kind.cards, hub.connectors.choose(source, chosen, plugin)
+    items = hub.plugins.guard(plugin, "its search", None, lambda: iter(cards(connector, query)))
+    return iter(lambda: hub.plugins.guard(plugin, "its search", None, lambda: next(items, None)), None)
 
 
 def create(hub: Hub, agent: Agent, board: str | None, source: str, items: Iterable[Item]) -> Iterator[Json]:
-    """Yields `id`, and `existing` for one that was there. An import that is cut off can be run again."""
+    """Yields `id`, and `existing` for one that was there, with `differs` if under another title."""
     remaining = iter(items)
     while batch := list(islice(remaining, BATCH)):
         yield from hub.write(_create, agent, board, source, batch)
@@ -38,20 +40,35 @@ def create(hub: Hub, agent: Agent, board: str | None, source: str, items: Iterab
 def _create(tx: Tx, agent: Agent, board: str | None, source: str, items: list[Item]) -> list[Json]:
     made = []
     for item in items:
-        title, body = _texts(item)
+        title, body = texts(item)
         result = engine.cards.create(
             tx, agent, title, body, board, item.priority, external_id=item.external_id
         )
-        if not result.get("existing"):
-            card = engine.catalog.find(tx, result["id"])
+        card = engine.catalog.find(tx, result["id"])
+        if result.get("existing"):
+            result |= {"differs": True} if card.title != tx.store.redact(title) else {}
+        else:
             engine.links.add(
-                tx, card.id, None, engine.links.SOURCE, item.external_id, item.url, f"{source}: {title}"
+                tx,
+                card.id,
+                None,
+                engine.links.SOURCE,
+                item.external_id,
+                *tx.store.redact([item.url, f"{source}: {title}"]),
             )
         made.append(result)
     return made
 
 
-def _texts(item: Item) -> tuple[str, str]:
+def namesake(tx: Tx, board_id: int, item: Item) -> str | None:
+    """The card that has an item's id, but not its title."""
+    from norns_mcp.store import tables
+
+    card = tx.get(tables.cards, board_id=board_id, external_id=item.external_id)
+    return card.key if card and card.title != tx.store.redact(texts(item)[0]) else None
+
+
+def texts(item: Item) -> tuple[str, str]:
     """A tracker's text cannot be refused back to its author, so it is made to fit, and says where it was cut."""
     title, body = (
         text.replace("\0", "\ufffd").encode(errors="replace").decode() for text in (item.title, item.body)
@@ -73,9 +90,12 @@ def create_some(hub: Hub, agent: Agent, board: str, source: str, items: Iterable
     remaining = iter(items)
     while len(created) < limit and (batch := list(islice(remaining, limit - len(created)))):
         for result in create(hub, agent, board, source, batch):
-            (existing if result.get("existing") else created).append(result["id"])
+            if not result.get("existing"):
+                created.append(result["id"])
+            elif len(existing) < MAX_AT_ONCE:
+                existing.append(result["id"])
     return {
         "created": created,
-        "existing": existing[:MAX_AT_ONCE],
+        "existing": existing,
         "has_more": next(remaining, None) is not None,
     }

@@ -1,7 +1,7 @@
 """What a stage with no agent makes of its inputs."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from norns_mcp.errors import Refusal
@@ -43,10 +43,15 @@ def fill(value: Any, inputs: Json) -> Any:
         return value
     if whole := _REFERENCE.fullmatch(value):
         return take(whole[1], inputs)
-    return _REFERENCE.sub(lambda found: _as_text(take(found[1], inputs)), value)
+    return substitute(value, lambda path: as_text(take(path, inputs)))
 
 
-def _as_text(value: Any) -> str:
+def substitute(template: str, text_at: Callable[[str], str]) -> str:
+    """In one pass, so that a `${...}` in what is put in stays text."""
+    return _REFERENCE.sub(lambda found: text_at(found[1]), template)
+
+
+def as_text(value: Any) -> str:
     return value if isinstance(value, str) else dumps(value)
 
 
@@ -59,8 +64,10 @@ def handoff(stage: Stage, inputs: Json) -> Json:
         data = value if isinstance(value, dict | list) else {"value": value}
         return {"summary": f"Picked {stage.pick}.", "data": data}
     source = inputs[stage.pick] if stage.pick else inputs.get("previous")
-    if isinstance(source, dict) and "summary" in source:
+    if source and isinstance(source.get("summary"), str):
         return {"summary": source["summary"], "data": source["data"]}
-    if stage.pick:
-        return {"summary": f"Picked {stage.pick}.", "data": source}
-    return {"summary": f"Passed through {stage.name}.", "data": None}
+    # The card, the handoffs of a join by stage, or at the first stage nothing.
+    return {
+        "summary": f"Picked {stage.pick}." if stage.pick else f"Passed through {stage.name}.",
+        "data": source,
+    }

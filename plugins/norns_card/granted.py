@@ -23,7 +23,7 @@ def delegate(call: Call, board: str, title: str, body: str = "", key: str | None
 def wait_children(call: Call, note: str = "", seconds: float | None = None) -> Json:
     """End your lease until every child card has ended, or at most for `seconds`. The next brief holds your
     note and their results."""
-    return call.park(children=True, until=None if seconds is None else call.now() + seconds, note=note)
+    return call.park(children=True, until=None if seconds is None else _after(call, seconds), note=note)
 
 
 @tool(effect="write", inline=True)
@@ -32,9 +32,15 @@ def sleep(call: Call, until: str | None = None, seconds: float | None = None, no
     note."""
     if until is not None and seconds is None:
         return call.park(until=_moment(until), note=note)
-    if seconds is not None and until is None and seconds >= 0:
-        return call.park(until=call.now() + seconds, note=note)
-    raise Refusal("invalid", "Give either `until` or `seconds`, which cannot be negative.")
+    if seconds is not None and until is None:
+        return call.park(until=_after(call, seconds), note=note)
+    raise Refusal("invalid", "Give either `until` or `seconds`.")
+
+
+def _after(call: Call, seconds: float) -> float:
+    if seconds < 0:
+        raise Refusal("invalid", "seconds cannot be negative.")
+    return call.now() + seconds
 
 
 def _moment(text: str) -> float:

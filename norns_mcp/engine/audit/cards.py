@@ -20,7 +20,8 @@ class Visit:
     outcome: str | None = None
     to: list[str] = field(default_factory=list)
     owes: list[str] = field(default_factory=list)
-    superseded: bool = False
+    superseded: bool | None = False
+    """None where that depends on lanes, which the log does not hold."""
     handoff: int | None = None
     checks: list[Json] | None = None
     gated: bool = False
@@ -176,7 +177,8 @@ class CardLog(Stream):
             raise Violation(f"leaves '{visit.stage}' a second time")
         visit.outcome, visit.to = data["outcome"], data["to"]
         if visit.outcome == "cancelled":
-            visit.superseded = visit.stage in self._again and not self._may_cancel
+            if visit.stage in self._again and not self._may_cancel:
+                visit.superseded = True
             if visit.to or not (self._may_cancel or visit.stage in self._undone):
                 raise Violation(f"drops the track at '{visit.stage}' without a cause")
             return
@@ -194,13 +196,15 @@ class CardLog(Stream):
             visit.owes = visit.to
             return
         self._again = self._again.union(*(board.downstream[name] for name in visit.to))
-        passed = board.stage[min(board.position[name] for name in visit.to) : board.position[visit.stage]]
-        self._undone = self._again.union(*(board.downstream[stage.name] for stage in passed))
-        if passed and len({each.revision for each in self.visits.values()}) > 1:
-            # The tracks of a split may have taken lines that the board no longer has.
-            self._undone = set(board.position)
+        beside = (
+            set() if visit.outcome == "moved" or visit.stage in self._again else _left_behind(board, visit)
+        )
+        self._undone = self._again | beside
         for each in self.visits.values():
-            each.superseded |= each.outcome is not None and each.stage in self._again
+            if each.outcome and each.stage in self._again:
+                each.superseded = True
+            elif each.stage in beside and not each.superseded:
+                each.superseded, each.owes = None, []
 
     def _require_line(self, board: Board, visit: Visit) -> None:
         stage = board[visit.stage]
@@ -250,3 +254,10 @@ class CardLog(Stream):
         allowed, write.allowed = write.allowed, False
         if not allowed:
             raise Violation(f"sends {event.data['tool']} without a signed decision")
+
+
+def _left_behind(board: Board, visit: Visit) -> set[str]:
+    """What a backward line may undo when its targets do not lead to its stage again."""
+    passed = board.stage[min(board.position[name] for name in visit.to) : board.position[visit.stage]]
+    roots = {visit.stage, *(stage.name for stage in passed if visit.stage in board.downstream[stage.name])}
+    return roots.union(*(board.downstream[name] for name in roots))

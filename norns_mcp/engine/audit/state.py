@@ -96,9 +96,9 @@ def _same_visit(
     handoff: int | None,
     checks: str | None,
 ) -> bool:
-    if (outcome, superseded) != (visit.outcome, visit.superseded) or not set(parsed(went) or ()) <= set(
-        visit.to
-    ):
+    if outcome != visit.outcome or visit.superseded not in (None, superseded):
+        return False
+    if not set(parsed(went) or ()) <= set(visit.to):
         return False
     if (
         checks
@@ -145,9 +145,8 @@ def _handoffs(tx: Tx, logs: list[CardLog]) -> None:
                 {**content, "observed": facts}
             ) == sealed:
                 del unseen[number]
-                if number == min(log.handoffs):
-                    # A plan's gate shows the commit that the card started from, and does not approve it.
-                    log.gates = [each for each in log.gates if each["commit"] != facts.get("base")]
+                # A plan's gate shows the commit that the card started from, and does not approve it.
+                log.gates = [each for each in log.gates if each["commit"] != facts.get("base")]
         except MALFORMED:
             continue
     for number, log in unseen.items():

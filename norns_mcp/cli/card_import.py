@@ -1,0 +1,146 @@
+"""`norns card import`."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import tee
+from pathlib import Path
+
+import click
+
+from norns_mcp import engine
+from norns_mcp.cli.session import Session, with_session
+from norns_mcp.errors import Refusal, quoted
+from norns_mcp.hub import imports
+from norns_mcp.hub.item_files import COLUMNS, ItemFile
+from norns_mcp.values import Json
+
+LISTED = 200
+
+
+@click.command("import")
+@click.argument("source", metavar="FILE|CONNECTOR")
+@click.argument("query", nargs=-1)
+@click.option("--board", help="Default: this repository's board, else the only one.")
+@click.option(
+    "--column",
+    "columns",
+    multiple=True,
+    metavar="FIELD=HEADING",
+    help=f"Where a file has one of: {', '.join(COLUMNS)}. With no heading, leave the field out.",
+)
+@click.option("--prefix", help="Put this before a file's ids, to tell them from another list's.")
+@with_session()
+def import_cards(
+    session: Session,
+    source: str,
+    query: tuple[str, ...],
+    board: str | None,
+    columns: tuple[str, ...],
+    prefix: str | None,
+) -> None:
+    """Make a card of each row of a CSV or JSON file, or of each item that a connector's QUERY finds.
+
+    An item that has a card already is left alone, so an import can be run again.
+    """
+    hub = session.hub
+    hub.ready()
+    session.serving()
+    row = hub.read(engine.boards.choose, session.agent, board)
+    if query:
+        if columns or prefix is not None:
+            raise click.UsageError("--column and --prefix are for a file.")
+        kind, name = _connector(session, source, hub.read(engine.boards.definition, row).connectors)
+        items = imports.search(hub, kind, name, " ".join(query))
+        result = _count(session, imports.create(hub, session.agent, row.name, kind, items), None)
+    else:
+        if not Path(source).exists() and source in hub.connectors.rows:
+            raise click.UsageError(f"Say what to import: norns card import {source} QUERY.")
+        file = ItemFile(Path(source), _columns(columns), prefix or "")
+        total = _check(session, file, row.id, prefix is None)
+        result = _count(session, _create(session, file, row.name), total) | {"unused_columns": file.unused}
+    session.emit({"board": row.name, **result}, "\n".join(_summary(row.name, result)))
+
+
+def _connector(session: Session, typed: str, chosen: dict[str, str]) -> tuple[str, str | None]:
+    """A kind stands for the board's connector of that kind."""
+    row = session.hub.connectors.rows.get(typed)
+    return (row.kind, typed) if row and row.kind != typed else (typed, chosen.get(typed))
+
+
+def _columns(given: Iterable[str]) -> dict[str, str]:
+    found = {}
+    for each in given:
+        field, equals, heading = each.partition("=")
+        if not equals or field not in COLUMNS or each == "title=":
+            raise click.UsageError(f"--column is FIELD=HEADING, with a field of: {', '.join(COLUMNS)}.")
+        found[field] = heading.strip()
+    return found
+
+
+def _check(session: Session, file: ItemFile, board_id: int, unsure: bool) -> int:
+    """Reads the whole file before any card is made. A bare number may be another list's id too."""
+    total = 0
+    for place, item in file:
+        total += 1
+        if item.external_id.startswith(engine.cards.RESERVED):
+            raise file.refusal(place, f"an id cannot start with '{engine.cards.RESERVED}'. Use --prefix.")
+        if (
+            unsure
+            and item.external_id.isdecimal()
+            and (other := session.hub.read(imports.namesake, board_id, item))
+        ):
+            advice = "If this is another list, add --prefix NAME-; if the item was renamed, --prefix ''."
+            raise file.refusal(place, f"{other} has the id {item.external_id}, but another title. {advice}")
+    return total
+
+
+def _create(session: Session, file: ItemFile, board: str) -> Iterator[Json]:
+    first, (placed, again) = None, tee(file)
+    results = imports.create(session.hub, session.agent, board, file.path.name, (item for _, item in again))
+    for (place, item), result in zip(placed, results, strict=True):
+        number = int(result["id"].rpartition("-")[2])
+        if first is None and not result.get("existing"):
+            first = number
+        if result.get("differs") and first is not None and number >= first:
+            message = f"an earlier item has the id {quoted(item.external_id)} too. Give each its own, and import again."
+            raise file.refusal(place, message)
+        yield result
+
+
+def _count(session: Session, results: Iterable[Json], total: int | None) -> Json:
+    from rich import progress
+    from rich.console import Console
+
+    console = Console(file=session.out)
+    columns = (progress.TextColumn("Importing"), progress.BarColumn(), progress.MofNCompleteColumn())
+    counts: Counter[str] = Counter(created=0, existing=0)
+    listed: dict[str, list[str]] = {"cards": [], "differing": []}
+    try:
+        with progress.Progress(
+            *columns, console=console, transient=True, disable=session.as_json or not session.out.isatty()
+        ) as bar:
+            for result in bar.track(results, total):
+                counts["existing" if result.get("existing") else "created"] += 1
+                among = "differing" if result.get("differs") else None if result.get("existing") else "cards"
+                if among and len(listed[among]) < LISTED:
+                    listed[among].append(result["id"])
+    except Refusal as refusal:
+        if counts["created"]:
+            refusal.message += " The cards made so far stay, and will not be made twice."
+        raise
+    return {**counts, **listed}
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:8]) + (", ..." if len(names) > 8 else "")
+
+
+def _summary(board: str, result: Json) -> Iterator[str]:
+    made = f": {_some(result['cards'])}" if result["cards"] else ""
+    yield f"Created {result['created']:,} card(s) on '{board}'{made}"
+    if result["existing"]:
+        yield f"{result['existing']:,} item(s) had a card already."
+    if result["differing"]:
+        yield f"Left as they are, though their item has another title: {_some(result['differing'])}"
+    if result.get("unused_columns"):
+        yield f"Columns not imported: {_some(result['unused_columns'])}"

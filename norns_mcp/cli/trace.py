@@ -1,0 +1,170 @@
+"""`norns card trace`."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+import click
+
+from norns_mcp import engine
+from norns_mcp.cli import wording
+from norns_mcp.cli.session import Session, with_session
+from norns_mcp.values import Json, dumps, printable
+
+if TYPE_CHECKING:
+    from norns_mcp.store.database import Tx
+
+HEADINGS = (
+    "Card",
+    "Title",
+    "Status",
+    "Sources",
+    "Builds on",
+    "Commits",
+    "Checks",
+    "Approvals",
+    "Pull requests",
+    "Links",
+)
+SUMMARY = 300
+
+
+@click.command("trace")
+@click.argument("key", metavar="[CARD]", required=False)
+@click.option(
+    "--board",
+    is_flag=False,
+    flag_value="",
+    metavar="[NAME]",
+    help="The traceability matrix of a board. With no name: this repository's, else the only one.",
+)
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["markdown", "md", "csv", "json"], case_sensitive=False),
+    help="Default: plain text for a card, Markdown for a board.",
+)
+@with_session()
+def trace(session: Session, key: str | None, board: str | None, form: str | None) -> None:
+    """Show the trail from a card's ticket through handoffs, approvals, commits and checks to its pull request."""
+    if (key is None) == (board is None):
+        raise click.UsageError("Give either a CARD or --board.")
+    session.as_json = session.as_json or form == "json"
+    store, write = session.hub.store, _json if session.as_json else _csv if form == "csv" else _markdown
+
+    def matrix(tx: Tx) -> None:
+        write(session, engine.trace.matrix(tx, session.agent, board))
+
+    if key is None:
+        return store.snapshot(matrix)
+    trail = store.snapshot(engine.trace.card, session.agent, key)
+    if write is _csv:
+        return _csv(session, [engine.trace.row(trail)])
+    lines = _trail(trail, *((_escaped, _anchor) if form else (_one_line, _spelled)))
+    session.emit(
+        trail, "\n".join(f"{'  ' * (depth - 1)}- {text}" if depth else text for depth, text in lines)
+    )
+
+
+def _one_line(text: str) -> str:
+    return printable(" ".join(text.split()))
+
+
+def _escaped(text: str) -> str:
+    """For Markdown. An underscore inside a word means nothing there, and ids are full of them."""
+    return re.sub(
+        r"[\\`*\[\]<>|~&$!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", r"\\\g<0>", _one_line(text)
+    )
+
+
+def _label(link: Json) -> str:
+    named = link["kind"] in (engine.links.SOURCE, engine.trace.PULL_REQUEST)
+    return str(link["ref"] if named else f"{link['kind'].replace('_', ' ')} {link['ref']}")
+
+
+def _anchor(link: Json) -> str:
+    if not re.match("https?://", link["url"] or ""):
+        return _escaped(_label(link))
+    return f"[{_escaped(_label(link))}]({quote(link['url'], safe='%/:?=&#+,;@')})"
+
+
+def _spelled(link: Json) -> str:
+    return _one_line(f"{_label(link)} {link['url'] or ''}")
+
+
+def _trail(trail: Json, text: Callable[[str], str], link: Callable[[Json], str]) -> Iterator[tuple[int, str]]:
+    """Each line, with its depth in a list."""
+    yield 0, text(f"{trail['id']} ({trail['status']}): {trail['title']}") + "\n"
+    for source in trail["sources"]:
+        yield 1, f"Source: {link(source)}"
+    for other in trail["related"]:
+        relation = other["relation"].replace("_", " ").capitalize()
+        yield 1, text(f"{relation} {other['id']} ({other['status']}): {other['title']}")
+        yield from ((2, link(each)) for each in other["links"])
+    for step in trail["steps"]:
+        status = step["status"] + (
+            ", then sent back" if step["superseded"] and step["status"] == "accepted" else ""
+        )
+        yield 1, text(f"Stage {step['stage']}, {wording.when(step['entered_at'])}: {status}")
+        yield from ((2, text(fact)) for fact in _facts(step))
+        for each in step["links"]:
+            yield (
+                2,
+                f"{'Pull request' if each['kind'] == engine.trace.PULL_REQUEST else 'Made'}: {link(each)}",
+            )
+
+
+def _short(text: str) -> str:
+    return text if len(text) <= SUMMARY else f"{text[:SUMMARY]}…"
+
+
+def _facts(step: Json) -> Iterator[str]:
+    if step["summary"]:
+        yield f"Handoff by {step['author']}: {_short(step['summary'])}"
+    if step["commit"]:
+        yield f"Commit {step['commit']}"
+    yield from (f"Check {each['name']}: {each['status']}" for each in step["checks"])
+    for each in step["decisions"]:
+        by = f" by {each['by']} on {wording.when(each['at'])}" if each["by"] else ""
+        comment = f": {_short(each['comment'])}" if each["comment"] else ""
+        yield f"{each['request']} ({each['about']}) {each['status']}{by}{comment}"
+    yield from (f"Write {each['tool']}: {each['status']}" for each in step["writes"])
+    if step["moved_by"]:
+        yield f"Moved by {step['moved_by']}"
+
+
+def _cells(row: Json, text: Callable[[str], str], link: Callable[[Json], str], between: str) -> list[str]:
+    lists = [
+        *(map(link, row[name]) for name in ("sources", "builds_on")),
+        map(text, row["commits"]),
+        (text(f"{each['stage']}/{each['name']}: {each['status']}") for each in row["checks"]),
+        (text(f"{each['stage']}: {each['by']} ({each['request']})") for each in row["approvals"]),
+        *(map(link, row[name]) for name in ("pull_requests", "links")),
+    ]
+    return [row["card"], text(row["title"]), row["status"], *map(between.join, lists)]
+
+
+def _markdown(session: Session, rows: Iterable[Json]) -> None:
+    session.say(f"| {' | '.join(HEADINGS)} |\n|{'---|' * len(HEADINGS)}")
+    for row in rows:
+        session.say(f"| {' | '.join(_cells(row, _escaped, _anchor, '; '))} |")
+
+
+def _csv(session: Session, rows: Iterable[Json]) -> None:
+    """Every cell is quoted, and a formula's sign gets an apostrophe, also after a `;`, where some locales split."""
+    writer = csv.writer(session.out, lineterminator="\n", quoting=csv.QUOTE_ALL)
+    writer.writerow(HEADINGS)
+    for row in rows:
+        cells = _cells(row, _one_line, _spelled, "; ")
+        writer.writerow(re.sub(r"(?:^|(?<=;))(?=[ \"]*[=+\-@])", "'", cell) for cell in cells)
+
+
+def _json(session: Session, rows: Iterable[Json]) -> None:
+    session.out.write("[")
+    for index, row in enumerate(rows):
+        session.out.write(f"{',' * bool(index)}\n{dumps(row)}")
+    session.out.write("\n]\n")

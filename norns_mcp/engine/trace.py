@@ -1,0 +1,116 @@
+"""The trail from where a card came from to what it made. For humans: it holds handoffs."""
+
+from collections.abc import Iterator
+
+from norns_mcp.engine import boards, catalog, forks, history, links
+from norns_mcp.engine.actors import Agent
+from norns_mcp.store import tables
+from norns_mcp.store.database import Row, Tx
+from norns_mcp.values import Json
+
+PULL_REQUEST = "pull_request"
+_ORIGINS = (links.SOURCE, forks.FORKED_FROM)
+
+
+def _link(link: Json) -> Json:
+    return {key: link[key] for key in ("kind", "ref", "url", "title")}
+
+
+def _related(tx: Tx, viewer: Agent, relation: str, row: Row) -> Json:
+    """Of a card on a board that the viewer does not see, only the id."""
+    if not viewer.sees(tx.row(tables.boards, row.board_id).name):
+        return {"relation": relation, "id": row.key, "title": "", "status": "hidden", "links": []}
+    found = [vars(each) for each in tx.find(tables.links, card_id=row.id)]
+    shown = [_link(each) for each in found if each["kind"] in (links.SOURCE, PULL_REQUEST)]
+    return {"relation": relation, "id": row.key, "title": row.title, "status": row.status, "links": shown}
+
+
+def _decision(request: Json) -> Json:
+    decision = request["decision"] or {}
+    return {
+        "request": request["id"],
+        **{key: request[key] for key in ("kind", "status", "about")},
+        "by": decision.get("by"),
+        "at": request["closed_at"],
+        "comment": decision.get("comment", ""),
+        "signed": "signature" in decision,
+    }
+
+
+def _step(visit: Json) -> Json:
+    handoff = visit["handoff"] or {}
+    observed = handoff.get("observed", {})
+    return {
+        "stage": visit["stage"],
+        "status": visit["outcome"] or visit["status"],
+        "superseded": bool(visit["superseded"]),
+        "entered_at": visit["entered_at"],
+        "author": handoff.get("author"),
+        "summary": handoff.get("summary"),
+        "commit": observed.get("commit") if observed.get("commit") != observed.get("base") else None,
+        "checks": [{"name": each["name"], "status": each["status"]} for each in visit["checks"] or ()],
+        "decisions": [_decision(each) for each in visit["requests"] if each["status"] != "withdrawn"],
+        "writes": [{"tool": each["tool"], "status": each["status"]} for each in visit["writes"]],
+        "moved_by": visit["feedback"]["by"] if visit["outcome"] == "moved" else None,
+        "links": [],
+    }
+
+
+def card(tx: Tx, viewer: Agent, key: str) -> Json:
+    found = history.card(tx, viewer, key)
+    steps = [_step(visit) for visit in found["visits"]]
+    for link in found["links"]:
+        if at_stage := [step for step in steps if step["stage"] == link["stage"]]:
+            begun = [step for step in at_stage if step["entered_at"] <= link["at"]]
+            (begun or at_stage)[-1]["links"].append(_link(link))
+    named = [
+        *(("parent", each) for each in filter(None, [found.get("parent")])),
+        *(("depends_on", each) for each in found.get("depends_on", ())),
+        *(("child", each["id"]) for each in found["children"]),
+    ]
+    return {
+        **{name: found[name] for name in ("id", "title", "board", "status")},
+        "sources": [_link(each) for each in found["links"] if each["kind"] in _ORIGINS] or _filed_for(found),
+        "related": [_related(tx, viewer, relation, catalog.find(tx, other)) for relation, other in named],
+        "steps": steps,
+    }
+
+
+def _filed_for(found: Json) -> list[Json]:
+    """An agent that files a card from a ticket leaves only its id."""
+    ref = found.get("external_id")
+    return (
+        [{"kind": links.SOURCE, "ref": ref, "url": None, "title": ""}]
+        if ref and "parent" not in found
+        else []
+    )
+
+
+def row(trail: Json) -> Json:
+    """A card's line in the matrix. Commits, checks and approvals of work that was sent back are left out."""
+    current = [step for step in trail["steps"] if not step["superseded"] and step["status"] != "cancelled"]
+    made = [link for step in trail["steps"] for link in step["links"]]
+    upstream = [link for each in trail["related"] if each["relation"] != "child" for link in each["links"]]
+    return {
+        "card": trail["id"],
+        "title": trail["title"],
+        "status": trail["status"],
+        "sources": trail["sources"],
+        "builds_on": [link for link in upstream if link["kind"] == links.SOURCE],
+        "commits": list(dict.fromkeys(step["commit"] for step in current if step["commit"])),
+        "checks": [{"stage": step["stage"], **each} for step in current for each in step["checks"]],
+        "approvals": [
+            {"stage": step["stage"], **{key: each[key] for key in ("request", "by", "at")}}
+            for step in current
+            for each in step["decisions"]
+            if (each["kind"], each["status"]) == ("gate", "approved")
+        ],
+        "pull_requests": [link for link in made if link["kind"] == PULL_REQUEST],
+        "links": [link for link in made if link["kind"] != PULL_REQUEST],
+    }
+
+
+def matrix(tx: Tx, viewer: Agent, board: str | None) -> Iterator[Json]:
+    """One line for each card, oldest first, read as it is used."""
+    found = boards.choose(tx, viewer, board)
+    return (row(card(tx, viewer, f"{found.prefix}-{number}")) for number in range(1, found.last_number + 1))

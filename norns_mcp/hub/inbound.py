@@ -1,0 +1,126 @@
+"""What reaches Norns with a signature instead of a login: webhooks that file cards, and replies to questions."""
+
+from __future__ import annotations
+
+import hmac
+from base64 import urlsafe_b64encode
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import orjson
+
+from norns_mcp import engine
+from norns_mcp.engine.actors import Agent
+from norns_mcp.errors import Refusal
+from norns_mcp.hub import imports, signing
+from norns_mcp.hub.contracts import Item
+from norns_mcp.machine import automation, routing
+from norns_mcp.values import Json, canonical, printable
+
+if TYPE_CHECKING:
+    from norns_mcp.hub.hub import Hub
+    from norns_mcp.store.database import Row, Tx
+
+KIND = "inbound"
+"""The connector kind, from the notify plugin, that holds a webhook's secret and board."""
+
+
+def _verified(hub: Hub, name: str, headers: Mapping[str, str], body: bytes) -> tuple[Any, str, Json]:
+    """The connector's settings, the delivery's identity and its payload."""
+    hub.ready()
+    hub.connectors.refresh()
+    row = hub.connectors.rows.get(name)
+    if row is None or row.kind != KIND:
+        raise signing.unsigned()
+    config = hub.connectors.named(name).config
+    delivery = signing.verify(config.secret.get_secret_value(), headers, body, hub.store.now())
+    try:
+        payload = orjson.loads(body)
+    except ValueError:
+        payload = None
+    if not isinstance(payload, dict):
+        raise Refusal("invalid", "The body must be a JSON object. Have the sender use application/json.")
+    return config, delivery, payload
+
+
+def file_card(hub: Hub, name: str, headers: Mapping[str, str], body: bytes) -> Json:
+    """A delivery that comes again, to this process or another, finds its card."""
+    config, delivery, payload = _verified(hub, name, headers, body)
+    field, _, wanted = (each.strip() for each in config.when.partition("="))
+    if field and _text(payload, field) != wanted:
+        return {"ignored": True}
+    if missing := [path for path in automation.references(config.title) if not _text(payload, path).strip()]:
+        raise Refusal("invalid", f"The payload has no '{missing[0]}' for the card's title.")
+    title, text = (
+        automation.substitute(each, lambda path: _text(payload, path)) for each in (config.title, config.body)
+    )
+    item = Item(f"{engine.cards.RESERVED}hook:{name}:{delivery[:32]}", title, text)
+    return hub.write(_file, f"webhook:{name}", config.board, item)
+
+
+def _text(payload: Json, path: str) -> str:
+    value = routing.lookup(payload, path)
+    return "" if value is routing.MISSING or value is None else automation.as_text(value)
+
+
+def _file(tx: Tx, actor: str, board: str, item: Item) -> Json:
+    row = engine.boards.named(tx, board)
+    card, flow = engine.cards.insert(
+        tx, actor, row, *imports.texts(item), external_id=item.external_id, repo=row.repo
+    )
+    return {"id": card.key} if flow else {"id": card.key, "existing": True}
+
+
+def reply_by_webhook(hub: Hub, name: str, headers: Mapping[str, str], body: bytes) -> Json:
+    config, _, payload = _verified(hub, name, headers, body)
+    if not config.replies:
+        raise Refusal("not_allowed", f"Connector '{name}' takes no replies. Add it with --set replies=true.")
+    request, answer, sender = (payload.get(key, "") for key in ("request", "answer", "by"))
+    if not (request and all(isinstance(each, str) for each in (request, answer, sender))):
+        raise Refusal("invalid", 'A reply is {"request": "R-7", "answer": "...", "by": "a name"}.')
+    hub.read(engine.history.request, Agent(boards=frozenset([config.board])), request)
+    return hub.write(engine.decisions.reply, request, answer, _sender(sender, f"webhook {name}"))
+
+
+def _sender(claimed: str, channel: str) -> str:
+    """The name is the sender's own word, so it never stands alone, where it could pass for a user's."""
+    name = printable(" ".join(claimed.split()))[:60]
+    return f"{name} (by {channel})" if name else channel
+
+
+def _tokens(hub: Hub, request: Row) -> list[str]:
+    """One for each encryption key. Rotating the key ends the links that are out."""
+    about = canonical(["norns-reply", request.id, float(request.opened_at), request.shown])
+    signatures = (hmac.digest(key.encode(), about, "sha256")[:24] for key in hub.vault.keys())  # noqa: SIM118
+    return [f"{engine.requests.label(request)}.{urlsafe_b64encode(each).decode()}" for each in signatures]
+
+
+def reply_token(hub: Hub, request: Row) -> str | None:
+    return next(iter(_tokens(hub, request)), None) if engine.decisions.takes_reply(request) else None
+
+
+def question(hub: Hub, token: str) -> Json:
+    """What a reply link asks. Once it is answered, the link shows nothing more."""
+    try:
+        request = hub.read(engine.requests.find, token.partition(".")[0])
+    except Refusal as refusal:
+        if refusal.code != "not_found":
+            raise
+        request = None
+    signed = request and any(signing.matches(each, token) for each in _tokens(hub, request))
+    if not (request and signed and engine.decisions.takes_reply(request)):
+        raise Refusal("not_found", "This is not a reply link. Check that all of it was copied.")
+    engine.decisions.require_open(request)
+    found = hub.read(engine.history.request, Agent(), engine.requests.label(request))
+    card = found["card"]
+    return {
+        "request": found["id"],
+        "card": card["id"],
+        "title": card["title"],
+        "question": request.shown["question"],
+    }
+
+
+def reply_by_link(hub: Hub, token: str, answer: str, sender: str = "") -> Json:
+    request = question(hub, token)["request"]
+    return hub.write(engine.decisions.reply, request, answer, _sender(sender, "reply link"))

@@ -1,0 +1,66 @@
+"""What people are told of a request or of a card's end."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from norns_mcp import engine
+from norns_mcp.engine.actors import Agent
+from norns_mcp.hub import inbound, presence
+
+if TYPE_CHECKING:
+    from norns_mcp.hub.contracts import Event
+    from norns_mcp.hub.hub import Hub
+
+
+@dataclass(frozen=True)
+class Notice:
+    kind: str
+    """A request's kind, or `done` or `cancelled`."""
+    text: str
+    """One line on what is wanted or has happened; of a question, all of it. An agent may have written it."""
+    board: str | None
+    card: str | None
+    title: str | None
+    stage: str | None = None
+    request: str | None = None
+    link: str | None = None
+    """To the request or the card, if the Control Room's address is known."""
+    reply_link: str | None = None
+    """Answers an agent's question, once, without a login."""
+
+
+def notice(hub: Hub, event: Event) -> Notice | None:
+    if event.kind == "requested":
+        return _of_request(hub, event.data["request"])
+    if event.kind != "card_ended" or event.card is None:
+        return None
+    card, status, room = (
+        hub.read(engine.catalog.find, event.card),
+        event.data["status"],
+        presence.control_room(hub),
+    )
+    board = next(row.name for row in hub.read(engine.boards.visible) if row.id == card.board_id)
+    link = room and f"{room}/cards/{card.key}"
+    return Notice(status, f"{card.key} is {status}.", board, card.key, card.title, link=link)
+
+
+def _of_request(hub: Hub, name: str) -> Notice | None:
+    request = hub.read(engine.requests.find, name)
+    if request.status != "open":
+        return None
+    found, question = hub.read(engine.history.request, Agent(), name), engine.decisions.takes_reply(request)
+    card, room = found["card"] or {}, presence.control_room(hub)
+    token = inbound.reply_token(hub, request)
+    return Notice(
+        request.kind,
+        request.shown["question"] if question else found["about"],
+        found["board"],
+        card.get("id"),
+        card.get("title"),
+        request.stage,
+        name,
+        presence.review_link(hub, name),
+        room and token and f"{room}/reply/{token}",
+    )

@@ -1,0 +1,91 @@
+"""What `norns connector add apprise|webhook|inbound` takes."""
+
+from dataclasses import replace
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, field_validator
+
+from norns_mcp.api import Notice, near_miss, quoted, webhook_key
+
+KINDS = ("gate", "write", "proposal", "question", "escalation", "hold", "done", "cancelled")
+
+
+def _listed(text: str) -> list[str]:
+    return [word for each in text.split(",") if (word := each.strip().casefold())]
+
+
+def _strong(secret: SecretStr) -> SecretStr:
+    webhook_key(secret.get_secret_value())
+    return secret
+
+
+def _kinds(text: str) -> str:
+    for word in _listed(text):
+        if word not in KINDS:
+            raise ValueError(
+                f"{quoted(word)} is none of {', '.join(KINDS)}.{near_miss(word, KINDS)}".rstrip(".")
+            )
+    return text
+
+
+class _Settings(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class _Channel(_Settings):
+    boards: str = Field("", description="Only these boards, with commas between. Default: all.")
+    events: Annotated[str, AfterValidator(_kinds)] = Field(
+        "", description=f"Only some of: {', '.join(KINDS)}."
+    )
+    replies: bool = Field(True, description="Send a link through which any reader can answer a question.")
+
+    def wants(self, notice: Notice) -> bool:
+        on_board = not self.boards or (notice.board or "").casefold() in _listed(self.boards)
+        return on_board and notice.kind in (_listed(self.events) or KINDS)
+
+    def shown(self, notice: Notice) -> Notice:
+        return notice if self.replies else replace(notice, reply_link=None)
+
+
+class Apprise(_Channel):
+    url: SecretStr = Field(description="One Apprise URL, such as slack://... or mailto://...")
+
+    @field_validator("url")
+    @classmethod
+    def _known(cls, url: SecretStr) -> SecretStr:
+        try:
+            import apprise
+        except ImportError:
+            raise ValueError("this needs the `notify` extra: install norns-mcp[notify]") from None
+        services = apprise.Apprise()
+        if not services.add(url.get_secret_value()) or len(services) != 1:
+            raise ValueError("must be one URL that Apprise knows; add a connector for each")
+        return url
+
+
+class Webhook(_Channel):
+    url: SecretStr = Field(description="Where to POST.")
+    secret: Annotated[SecretStr, AfterValidator(_strong)] = Field(description="Signs each delivery.")
+
+    @field_validator("url")
+    @classmethod
+    def _address(cls, url: SecretStr) -> SecretStr:
+        text = url.get_secret_value()
+        try:
+            parts = urlsplit(text)
+            valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            valid = False
+        if not valid or " " in text or not text.isprintable():
+            raise ValueError("must be an address that starts with https://")
+        return url
+
+
+class Inbound(_Settings):
+    board: str = Field(description="The board on which deliveries become cards.")
+    secret: Annotated[SecretStr, AfterValidator(_strong)] = Field(description="The sender signs with it.")
+    title: str = Field("${title}", description="The card's title; ${issue.title} takes from the payload.")
+    body: str = Field("${body}", description="The card's body, in the same way.")
+    when: str = Field("", pattern="^$|^[^=]+=", description="Ignore other deliveries, as in action=opened.")
+    replies: bool = Field(False, description="Also let the sender answer agents' questions on the board.")
