@@ -90,12 +90,11 @@ def _caller(context: Any) -> Agent:
     return agent
 
 
-def _plain_call(request: Request, message: types.JSONRPCMessage) -> types.CallToolRequestParams | None:
+def _plain_call(request: Request, message: types.JSONRPCRequest) -> types.CallToolRequestParams | None:
     """A well-formed tool call in a protocol with a handshake. The SDK answers everything else."""
     headers = request.headers
     if (
-        isinstance(message, types.JSONRPCRequest)
-        and message.method == "tools/call"
+        message.method == "tools/call"
         and headers.get("mcp-protocol-version") in (None, *HANDSHAKE_PROTOCOL_VERSIONS)
         and headers.get("content-type") == "application/json"
         and "application/json" in headers.get("accept", "")
@@ -214,8 +213,8 @@ class Endpoint:
         except messages.Unreadable as unreadable:
             status = 200 if unreadable.identified else 413 if len(body) > MAX_MESSAGE else 400
             return Response(unreadable.reply, status, media_type="application/json")
-        if params := _plain_call(request, message):
-            return await self._call(request, message.id, params)  # type: ignore[union-attr]
+        if isinstance(message, types.JSONRPCRequest) and (params := _plain_call(request, message)):
+            return await self._call(request, message.id, params)
         return bytes(body)
 
     async def _call(

@@ -46,6 +46,8 @@ def copy_file(source: Path, target: Path) -> None:
             raise Refusal("invalid", f"{source} holds no data of Norns's. Name an export or a backup.")
         with writer.refusing(), closing(writer.connect()) as new:
             old.backup(new)
+            # In WAL mode it could not be opened on a read-only disk.
+            new.execute("PRAGMA journal_mode=delete")
 
 
 def save(store: Store, target: Path | None = None) -> Path:

@@ -10,7 +10,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from norns_mcp.errors import Refusal
 from norns_mcp.store import schema
-from norns_mcp.store.drivers import FORMAT, Driver, PostgreSQL, SQLite
+from norns_mcp.store.drivers import DEADLOCK, FORMAT, Driver, PostgreSQL, SQLite
 from norns_mcp.store.query import Row
 from norns_mcp.store.transaction import Tx
 
@@ -69,17 +69,20 @@ class Store:
     def _transact(
         self, begin: str | None, writes: bool, command: Callable[[Tx], T], attempts: int = ATTEMPTS
     ) -> T:
+        alone = False
         while True:
             attempts -= 1
             try:
                 with self._slots:
-                    return self._attempt(begin, writes, command)
+                    return self._attempt(begin, writes, command, alone)
             except self.driver.dbapi.Error as error:
                 if not (attempts and self.driver.worth_retrying(error)):
                     raise self.driver.refusal(error) or error from None
+                # With no other writer beside it, it cannot meet a second deadlock.
+                alone = alone or getattr(error, "sqlstate", None) == DEADLOCK
                 time.sleep(random.random() * 0.01 * (ATTEMPTS - attempts))
 
-    def _attempt(self, begin: str | None, writes: bool, command: Callable[[Tx], T]) -> T:
+    def _attempt(self, begin: str | None, writes: bool, command: Callable[[Tx], T], alone: bool) -> T:
         try:
             cursor = self._idle.pop()
         except IndexError:
@@ -87,7 +90,7 @@ class Store:
         tx = Tx(self, cursor)
         try:
             if writes:
-                schema.require_current(self.driver.begin_write(cursor))
+                schema.require_current(self.driver.begin_write(cursor, alone))
             elif begin:
                 cursor.execute(begin)
             result = command(tx)

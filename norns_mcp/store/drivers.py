@@ -13,6 +13,7 @@ import sqlalchemy as sa
 from norns_mcp.errors import Refusal
 
 BUSY_SECONDS = 60
+DEADLOCK = "40P01"
 SHAPE_LOCK = 0x4E6F726E
 """PostgreSQL writers share this advisory lock; one that changes a board takes it alone."""
 FORMAT = "SELECT version_num FROM alembic_version"
@@ -25,7 +26,7 @@ class Driver(ABC):
     dbapi: Any
     begin_read: str | None
     begin_snapshot: str
-    begin_alone: str
+    begin_locked: str
     table_names: str
     stamp: str
     """A query whose answer changes whenever another connection commits."""
@@ -39,7 +40,7 @@ class Driver(ABC):
         return self.connect().cursor()
 
     @abstractmethod
-    def begin_write(self, cursor: Any) -> str:
+    def begin_write(self, cursor: Any, alone: bool) -> str:
         """Returns the database's format, which no migration can change before the transaction ends."""
 
     def worth_retrying(self, error: Exception) -> bool:
@@ -68,7 +69,7 @@ class SQLite(Driver):
     name = "sqlite"
     url = "sqlite://"
     begin_read = begin_snapshot = "BEGIN"
-    begin_alone = "BEGIN IMMEDIATE"
+    begin_locked = "BEGIN IMMEDIATE"
     table_names = "SELECT name FROM sqlite_master WHERE type = 'table'"
     stamp = "PRAGMA data_version"
 
@@ -103,8 +104,8 @@ class SQLite(Driver):
             connection.execute(f"PRAGMA {setting}")
         return connection
 
-    def begin_write(self, cursor: Any) -> str:
-        cursor.execute(self.begin_alone)
+    def begin_write(self, cursor: Any, alone: bool) -> str:
+        cursor.execute(self.begin_locked)
         return str(cursor.execute(FORMAT).fetchall()[0][0])
 
     def set_journal(self, connection: Any) -> None:
@@ -152,6 +153,7 @@ _SESSION = """
     SET idle_in_transaction_session_timeout = '30s';
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
 """
+_BEGIN_SOLE_WRITER = f"BEGIN; SELECT version_num, pg_advisory_xact_lock({SHAPE_LOCK}) FROM alembic_version"
 _UNHURRIED = "SET LOCAL idle_in_transaction_session_timeout = 0"
 
 
@@ -164,7 +166,7 @@ class PostgreSQL(Driver):
         f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_UNHURRIED}; "
         "LOCK alembic_version IN ACCESS SHARE MODE"
     )
-    begin_alone = f"BEGIN; {_UNHURRIED}; SELECT pg_advisory_xact_lock({SHAPE_LOCK + 1})"
+    begin_locked = f"BEGIN; {_UNHURRIED}; SELECT pg_advisory_xact_lock({SHAPE_LOCK + 1})"
     table_names = "SELECT tablename FROM pg_tables WHERE schemaname = current_schema"
     stamp = "SELECT pg_current_snapshot()::text"
 
@@ -206,12 +208,13 @@ class PostgreSQL(Driver):
         joining = f"SELECT version_num, pg_advisory_xact_lock_shared({SHAPE_LOCK}) FROM alembic_version"
         return Cursor(self.connect()).execute(f"PREPARE join_writers AS {joining}")
 
-    def begin_write(self, cursor: Any) -> str:
-        return str(cursor.execute("BEGIN; EXECUTE join_writers").fetchone()[0])
+    def begin_write(self, cursor: Any, alone: bool) -> str:
+        begin = _BEGIN_SOLE_WRITER if alone else "BEGIN; EXECUTE join_writers"
+        return str(cursor.execute(begin).fetchone()[0])
 
     def worth_retrying(self, error: Exception) -> bool:
         """Deadlocks, races for a unique value, and connections that the server has closed."""
-        raced = getattr(error, "sqlstate", None) in ("40P01", "40001", "23505")
+        raced = getattr(error, "sqlstate", None) in (DEADLOCK, "40001", "23505")
         return raced or (self.is_lost(error) and not isinstance(error, self.dbapi.errors.ConnectionTimeout))
 
     def is_lost(self, error: Exception) -> bool:

@@ -47,7 +47,7 @@ class Cursor:
             return self
         statement, keys, formats = _numbered(sql)
         adapters = self._adapters
-        dumped = adapters.dump_sequence([values[key] for key in keys], formats)
+        dumped: Any = adapters.dump_sequence([values[key] for key in keys], formats)
         name = self._names.get((sql, adapters.types)) or self._prepare(sql, statement, adapters.types)
         self._result = _checked(self._libpq.exec_prepared(name, dumped, adapters.formats))
         return self

@@ -92,7 +92,7 @@ def locked(driver: Driver) -> Iterator[sa.Connection]:
         if driver.name == "sqlite":
             # SQLite alters a table by rebuilding it, so references can only be checked at the end.
             run("PRAGMA foreign_keys=OFF")
-        run(driver.begin_alone)
+        run(driver.begin_locked)
         if driver.name != "sqlite" and "alembic_version" in _table_names(driver, bare(connection)):
             run("LOCK alembic_version")
         yield connection

@@ -4,10 +4,12 @@ import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 
 import pytest
 
 from norns_mcp import engine
+from norns_mcp.engine.revisions import Draft
 from norns_mcp.errors import Refusal
 from norns_mcp.store import tables
 from norns_mcp.testing.kit import Kit
@@ -165,8 +167,26 @@ def test_two_admins_cannot_remove_each_other(norns, hubs):
         lambda: hubs[1].hub.write(engine.people.remove, ann, "admin"),
     )
     assert results.count("not_allowed") == len(norns.hub.read(engine.users.everyone)) == 1
+
+
 def test_two_claims_at_once_get_both_tracks_of_one_card(norns, hubs):
     norns.board(SPLIT)
     for _ in range(ROUNDS):
         norns.claim(norns.card()).submit()
         assert {lease.stage for lease in on_each(hubs[:2], Kit.claim)} == {"code", "tests"}
+
+
+def test_many_boards_are_created_at_once(norns, hubs):
+    names = [f"b{letter}" for letter in "abcdefghijkl"]
+    everybody = threading.Barrier(1 if norns.hub.store.local else len(names))
+
+    def create(tx, draft, tries):
+        if not tries:
+            tries.append(everybody.wait(30))
+        return engine.revisions.apply(tx, norns.human, draft)["name"]
+
+    drafts = [
+        Draft({"name": name, "prefix": name.upper(), "stage": [{"name": "work"}]}, {}) for name in names
+    ]
+    acts = (partial(kit.hub.write, create, draft, []) for kit, draft in zip(hubs * 3, drafts, strict=True))
+    assert at_once(*acts) == names
