@@ -4,7 +4,7 @@ from norns_mcp.errors import Refusal, explain, near_miss, quoted
 from norns_mcp.hookspecs import hookimpl
 from norns_mcp.hub import remote
 from norns_mcp.hub.call import Call
-from norns_mcp.hub.child import Child, NoAnswer
+from norns_mcp.hub.child import WATCHDOG, Child, NoAnswer
 from norns_mcp.hub.connectors import Connector
 from norns_mcp.hub.context import Context
 from norns_mcp.hub.contracts import (
@@ -30,6 +30,7 @@ API_VERSION = 1
 __all__ = [
     "API_VERSION",
     "MAX_RESULT",
+    "WATCHDOG",
     "Call",
     "Card",
     "Check",

@@ -1,4 +1,5 @@
 import os
+from contextlib import chdir
 
 import pytest
 from hypothesis import settings
@@ -43,9 +44,15 @@ def norns_database_url(request, database):
             yield url
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _outside_this_checkout(tmp_path_factory):
+    """A fixture that ran inside it would give its cards worktrees here."""
+    with chdir(tmp_path_factory.mktemp("cwd")):
+        yield
+
+
 @pytest.fixture(autouse=True)
 def _away_from_the_users_own_things(monkeypatch, tmp_path_factory):
-    """A test that ran inside this checkout would give its cards worktrees here."""
     scratch = tmp_path_factory.mktemp("cwd")
     for name in [name for name in os.environ if name.startswith("NORNS_")]:
         monkeypatch.delenv(name)

@@ -60,4 +60,8 @@ with tempfile.TemporaryDirectory() as scratch:
             run[part]()
         else:
             print(f"\n{part}\n", flush=True)
-            subprocess.run([sys.executable, "-m", f"tests.bench.{part}"], cwd=ROOT, check=True)
+            subprocess.run(
+                [sys.executable, "-m", f"tests.bench.{part}"],
+                env={**os.environ, "PYTHONPATH": str(ROOT)},
+                check=True,
+            )
