@@ -125,6 +125,16 @@ def test_a_move_with_a_sound_chain_and_matching_tables_still_needs_a_signature(w
     assert fails(worked, "B-1", words) == {"B-1"}
 
 
+def test_a_signed_act_cannot_be_left_without_its_effect(worked):
+    def sign_only(tx):
+        engine.events.log_signed(tx, "B-1", "moved", worked.human, visits=[4], to="plan", comment="")
+        engine.events.log_signed(tx, "B-2", "cancelled", worked.human, comment="")
+
+    worked.hub.write(sign_only)
+    fails(worked, "B-1", "still at 'code'")
+    fails(worked, "B-2", "A human cancelled")
+
+
 def test_a_join_cannot_be_passed_while_a_branch_waits_at_its_gate(norns):
     norns.board(
         board(auto("split", next=["code", "legal"]), auto("code", next="ship"), "legal", auto("ship"))

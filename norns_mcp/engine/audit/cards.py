@@ -241,6 +241,14 @@ class CardLog(Stream):
         if self.status != "done" or not finished or owed - {visit.stage for visit in current}:
             raise Violation(f"makes the card {self.status}, which no line or signature did")
 
+    def unheeded(self) -> list[str]:
+        """What a human signed for, and the log does not carry out."""
+        stayed = [visit.stage for visit in self.visits.values() if visit.warrant and not visit.outcome]
+        found = [f"The card is still at '{stage}', which a human decided that it leaves." for stage in stayed]
+        if self._may_cancel and self.status != "cancelled":
+            found.append("A human cancelled the card, but its log goes on without that.")
+        return found
+
     def on_write_journalled(self, event: Event) -> None:
         data = event.data
         write = self.writes[data["effect"]] = Write(data["digest"], not data["held"])

@@ -29,6 +29,7 @@ def compare(tx: Tx, logs: list[CardLog]) -> None:
         _grouped(tx, query, list(by_id)) for query in (stored.VISITS, stored.REQUESTS, stored.LINKS)
     )
     for card_id, log in by_id.items():
+        _note(log, log.unheeded())
         _note(log, _visits(log, visits[card_id]))
         _note(log, compare_requests(log.requests, requests[card_id]))
         if set(links[card_id]) != log.links:
