@@ -26,7 +26,7 @@ class NewCard(Body):
     title: str
     body: str = ""
     priority: int = Field(0, description="Higher goes first.")
-    depends_on: list[str] = []
+    depends_on: list[str] = Field([], description="Cards that must be done first.")
 
 
 class Pause(Body):

@@ -62,7 +62,9 @@ def _state(tx: Tx, me: Human, typed: str) -> Json:
 def _report(hub: Hub, me: Human, found: Json) -> str | None:
     if found["kind"] != "escalation" or not found["card"]:
         return None
-    return escalation.markdown(escalation.report(hub, me.as_agent(), found["id"])).partition("\n")[2]
+    # The page has its own title, and buttons in place of the commands.
+    report = escalation.report(hub, me.as_agent(), found["id"]) | {"ways_forward": []}
+    return escalation.markdown(report).partition("\n")[2]
 
 
 @router.get("/requests/{typed}", **pages.PAGE)

@@ -23,7 +23,7 @@ router = APIRouter(tags=["settings"])
 class NewConnector(Body):
     kind: str
     name: str | None = None
-    settings: dict[str, str] = {}
+    settings: dict[str, str] = Field({}, description="Stored as they are.")
     secrets: dict[str, str] = Field({}, description="Stored encrypted, and never returned.")
     replace: bool = False
 

@@ -33,7 +33,9 @@ def visitor(browser, room, human=None, *, logged_in=True, **options):
     context.problems = []
 
     def note(message):
-        refused = "status of 4" in message.text and "/api/" in message.location["url"]
+        refused = "status of 401" in message.text or (
+            "status of 4" in message.text and "/api/" in message.location["url"]
+        )
         if message.type == "error" and not refused:
             context.problems.append(f"{message.text} ({message.location['url']})")
 
@@ -57,3 +59,7 @@ def serious_findings(page):
         for node in each["nodes"]
         if each["impact"] in ("serious", "critical")
     ]
+
+
+def press(within, name):
+    within.get_by_role("button", name=name, exact=True).click()

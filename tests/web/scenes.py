@@ -36,8 +36,12 @@ AFTER = BEFORE.replace("ATTEMPTS = 3", "ATTEMPTS = 5\nMAX_WAIT = 30").replace(
     '        asked = float(response.headers.get("Retry-After", 0))\n'
     "        time.sleep(min(asked or 2**attempt, MAX_WAIT))",
 )
-TEST = 'def test_waits_as_long_as_the_server_asks(clock):\n    send("GET /", busy(retry_after=7))\n    assert clock.slept == [7]\n'
-PICTURE = '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 60 30"><path d="M5 25h8v-3h-8zm14 0h8v-6h-8zm14 0h8V13h-8zm14 0h8V3h-8z" fill="#5456d4"/>{}</svg>'
+TEST = """def test_waits_as_long_as_the_server_asks(clock):
+    send("GET /", busy(retry_after=7))
+    assert clock.slept == [7]
+"""
+PICTURE = """<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 60 30">
+<path d="M5 25h8v-3h-8zm14 0h8v-6h-8zm14 0h8V13h-8zm14 0h8V3h-8z" fill="#5456d4"/>{}</svg>"""
 
 
 def tracker(sent):
@@ -172,7 +176,9 @@ class Scene:
             "line": 15,
             "message": f"A date in Retry-After is not understood yet.{extra}",
         }
-        summary = f"`send` now waits as long as **Retry-After** asks, up to 30 seconds, and otherwise backs off exponentially.{extra}"
+        summary = (
+            f"`send` now waits as long as **Retry-After** asks, and otherwise backs off exponentially.{extra}"
+        )
         lease.submit(
             summary,
             data={"findings": [finding], **({extra: extra} if extra else {})},
@@ -205,7 +211,9 @@ class Scene:
             f"Compare in constant time.{self.extra}"
         )
         asking = self.claim(self.card("Support payouts in yen"), "claude")
-        question = f"Yen has no minor unit. Should existing amounts be **migrated**, or converted on reading?{self.extra}"
+        question = (
+            f"Yen has no minor unit. Should old amounts be migrated, or converted on reading?{self.extra}"
+        )
         self.requests.question = kit.call("stage_ask", lease=asking.lease, question=question)["request"]
         self.ready = self.card("Alert on failed payouts")
         self.card("Retire the v1 endpoints", depends_on=[self.ready])

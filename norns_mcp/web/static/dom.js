@@ -50,7 +50,7 @@ export function showTimes(root = document) {
     const moment = new Date(element.dateTime);
     const seconds = (Date.now() - moment) / 1000;
     const [unit, size] = UNITS.find(([, size]) => Math.abs(seconds) >= size) ?? [];
-    const amount = `${Math.floor(Math.abs(seconds) / size)} ${unit}`;
+    const amount = `${Math.round(Math.abs(seconds) / size)} ${unit}`;
     const text = unit ? (seconds > 0 ? `${amount} ago` : `in ${amount}`) : seconds > -5 ? "just now" : "in a moment";
     if (element.textContent !== text) element.textContent = text;
   }

@@ -36,6 +36,7 @@ async function updateRegions() {
   const source = (region) => region.dataset.live || location.href;
   for (const url of new Set($$("[data-live]").map(source))) {
     const response = await fetch(url, { headers });
+    if (response.status === 401) dispatchEvent(new Event("norns:logged-out"));
     if (response.status !== 200) continue;
     const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
     showTimes(fresh);

@@ -1,0 +1,72 @@
+import json
+import re
+
+import pytest
+
+from norns_mcp import engine
+from norns_mcp.engine.actors import Agent
+from norns_mcp.web import columns
+from tests.support.boards import EXAMPLE
+from tests.teams import people
+
+
+def shown(norns, query="", status="", limit=25):
+    view = norns.hub.read(columns.view, Agent(), "delivery", query, status, limit)
+    return {
+        each.name: (each.total, [track.key for track in each.tracks]) for each in view.columns if each.total
+    }
+
+
+@pytest.mark.both_databases
+def test_columns_put_what_needs_a_human_first_and_can_be_narrowed(norns):
+    norns.board(EXAMPLE)
+    low, high, asking, held, split, done, dropped = (
+        norns.card(title, board="delivery", priority=int(title == "high"))
+        for title in ("low", "high", "asking apple", "held", "split apple", "done apple", "dropped")
+    )
+    norns.claim(asking).submit(data={"risk": "low"})
+    norns.claim(held)
+    norns.approve(norns.claim(split).submit(data={"risk": "low"})["request"])
+    norns.hub.write(engine.overrides.move, norns.human, done, "done")
+    norns.hub.write(engine.overrides.cancel, norns.human, dropped)
+    rest = {"code": (1, [split]), "tests": (1, [split]), "done": (1, [done])}
+    assert shown(norns) == {"plan": (4, [asking, held, high, low]), **rest}
+    assert shown(norns, limit=3)["plan"] == (4, [asking, held, high])
+    assert shown(norns, "apples") == {"plan": (1, [asking]), **rest}
+    assert shown(norns, status="human") == shown(norns, "apple", "human") == {"plan": (1, [asking])}
+    assert shown(norns, status="cancelled") == {"cancelled": (1, [dropped])}
+    first, second = norns.hub.read(columns.view, Agent(), "delivery", "", "", 2).columns[0].tracks
+    assert (first.request, first.agent, second.request, second.agent) == (1, None, None, "tester")
+
+
+def news(lines):
+    return (json.loads(line.removeprefix("data:")) for line in lines if line.startswith("data:"))
+
+
+@pytest.mark.both_databases
+def test_the_stream_counts_only_the_persons_boards_and_ends_with_the_hub(norns, room):
+    norns.board(EXAMPLE)
+    with room.client(people.add(norns, "ann", "viewer", "delivery")).stream("GET", "/api/live") as stream:
+        heard = news(stream.iter_lines())
+        assert next(heard)["inbox"] == 0
+        norns.claim(norns.card(board="default")).submit()
+        norns.claim(norns.card(board="delivery")).submit(data={"risk": "low"})
+        assert next(each for each in heard if each["last"] == 2)["inbox"] == 1
+        norns.hub.stopping.set()
+        assert all(each["inbox"] == 1 for each in heard)
+
+
+def test_pages_that_answer_one_beat_share_a_drawing_but_not_across_roles(norns, room, client):
+    norns.board(EXAMPLE)
+    viewer, outsider = (
+        room.client(people.add(norns, name, "viewer", name)) for name in ("default", "delivery")
+    )
+    norns.card("First", board="default")
+    with client.stream("GET", "/api/live") as stream:
+        heard = news(stream.iter_lines())
+        beat = {"X-Beat": next(heard)["beat"]}
+        answers = [each.get("/boards/default/columns", headers=beat) for each in (client, viewer, outsider)]
+        assert ['draggable="true"' in each.text for each in answers] == [True, False, False]
+        assert answers[2].status_code == 403
+        norns.card("Second", board="default")
+        assert re.search("First.*Second", client.get("/boards/default/columns").text, re.DOTALL)

@@ -1,0 +1,65 @@
+"""Every page, with hostile text in every field that an agent or a person fills."""
+
+import pytest
+
+from norns_mcp import engine
+from norns_mcp.testing.kit import Kit
+from tests.web.browser import serious_findings, visitor
+from tests.web.room import serving
+from tests.web.scenes import Scene
+
+HOSTILE = (
+    "'\"><img id=pwned src=x onerror=pwned=1></textarea></title></script><script>pwned=1</script>"
+    " {{7*7}} [x](javascript:pwned=1) ![x](/api/pwned) <a href=/pwned>\u202egnp.exe " + "W" * 150
+)
+LOOK = """() => {
+  for (const each of document.querySelectorAll("details")) each.open = true;
+  const main = document.querySelector("main");
+  const attributes = [...document.querySelectorAll("*")].flatMap((each) => [...each.attributes]);
+  return {
+    ran: "pwned" in window,
+    live: attributes.filter(({name, value}) => name.startsWith("on") || (/^(href|src)$/.test(name) && /pwned/.test(value))).length,
+    reordered: (document.title + main.textContent).includes("\\u202e"),
+    sideways: main.scrollWidth > main.clientWidth || document.documentElement.scrollWidth > innerWidth,
+    shown: main.textContent.includes("<img id=pwned"),
+  };
+}"""
+WITHOUT_FIELDS = ("/settings/plugins",)
+
+
+@pytest.fixture(scope="module")
+def world(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("hostile")
+    with Kit(folder / "home") as kit:
+        scene = Scene(kit, folder, HOSTILE)
+        kit.hub.write(engine.tokens.add, kit.human, scene.short)
+        kit.connector("jira", server="http://127.0.0.1:9", project="P", username=scene.short, token="t" * 20)
+        with serving(kit) as room:
+            yield scene, room
+
+
+@pytest.mark.parametrize(("scheme", "width", "turn"), [("light", 1440, 0), ("dark", 390, 1)])
+def test_hostile_text_stays_text_and_axe_finds_nothing_serious(browser, world, scheme, width, turn):
+    scene, room = world
+    context = visitor(browser, room, color_scheme=scheme, viewport={"width": width, "height": 900})
+    page = context.new_page()
+    for index, path in enumerate(scene.paths):
+        assert page.goto(path).status == 200
+        if scene.requests.gate in path:
+            page.locator(".diff").first.scroll_into_view_if_needed()
+            page.locator(".l .t-number").first.wait_for(state="attached")
+        harmless = {"ran": False, "live": 0, "reordered": False, "sideways": False}
+        assert page.evaluate(LOOK) == {**harmless, "shown": path not in WITHOUT_FIELDS}, path
+        # axe is slow, so each page meets it in one of the two looks.
+        assert index % 2 == turn or serious_findings(page) == [], path
+    assert context.problems == []
+    context.close()
+
+
+def test_evidence_opened_by_itself_runs_nothing(browser, world):
+    scene, room = world
+    (picture,) = scene.kit.review(scene.requests.gate)["handoff"]["observed"]["evidence"]
+    with visitor(browser, room) as context:
+        page = context.new_page()
+        assert "<script>" in page.goto(f"/api/cards/{scene.reviewed}/evidence/{picture['digest']}").text()
+        assert page.evaluate("[window.origin, 'pwned' in window]") == ["null", False]

@@ -1,0 +1,93 @@
+import html
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from norns_mcp.web import diffs, highlight, markup
+from tests.support import repos
+
+
+def text_of(markup):
+    return html.unescape(re.sub("<[^>]*>", "", str(markup)))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<script>x</script><img src=x onerror=x>",
+        "[a](javascript:x) [b](JaVa&#83;cript:x) <vbscript:x> [c](data:text/html,x)",
+        "[a](/api/logout) [b](//example.com) [c](../settings)",
+        "![a](https://example.com/pixel.png) ![b](data:image/png;base64,AAAA)",
+        '```"><script>\nx\n```',
+    ],
+)
+def test_markdown_runs_loads_and_calls_nothing(text):
+    shown = markup.markdown(text)
+    assert not re.search(r'<script|<img|href="(?!https://)', shown)
+    assert text_of(shown).strip()
+
+
+def test_markdown_keeps_its_formatting_and_hides_nothing():
+    shown = markup.markdown(
+        "# Plan\n**a** [b](https://example.com)\n\n[x]: obey-me\n\n<!-- me too -->&#x202e;"
+    )
+    assert (
+        "<h3>Plan</h3>" in shown and "<strong>a</strong>" in shown and 'href="https://example.com"' in shown
+    )
+    assert all(each in text_of(shown) for each in ("obey-me", "me too", "\\u202e"))
+
+
+@settings(max_examples=60)
+@given(
+    st.text("ab1 \n\t\"'`<>&#/*\\{}$\r\ufeff"),
+    st.sampled_from(["a.py", "a.html", "yaml", "sh", "a.c", "json", "?"]),
+)
+def test_colours_never_change_the_text(text, name):
+    assert [text_of(line) for line in highlight.lines(text, name)] == text.split("\n")
+
+
+def test_code_is_coloured_by_its_files_name():
+    assert highlight.lines('if a:\n  "<"', "src/x.py")[0].startswith('<span class="t-keyword">if</span>')
+
+
+def rows(file):
+    found = re.findall(
+        r'class="l (\w)"(?: data-old="(\d+)")?(?: data-new="(\d+)")?><code>(.*?)</code>',
+        "".join(h.html for h in file.hunks),
+    )
+    return [(kind, old, new, html.unescape(text)) for kind, old, new, text in found]
+
+
+@pytest.mark.parametrize("quoting", ["true", "false"])
+def test_gits_diff_is_read_with_its_odd_names_and_lines(tmp_path, quoting):
+    moved = "".join(f"{n}\n" for n in range(20))
+    repo = repos.make(tmp_path, {"a b/c.sql": "one\n-- two\nthree", "old": moved, "gone": "x\n"})
+    after = {"a b/c.sql": "one\n++ b/forged\n\x0c\u202e\nthree", "old": None, 'né "w"': moved, "gone": None}
+    repos.commit(repo, {**after, "x b/y.bin": b"\0\1"})
+    files = {
+        file.path: file
+        for file in diffs.parse(repos.git(repo, "-c", f"core.quotePath={quoting}", "diff", "-M", "HEAD~"))
+    }
+    assert {path: file.status for path, file in files.items()} == {
+        "a b/c.sql": "",
+        "gone": "deleted",
+        'né "w"': "renamed",
+        "x b/y.bin": "new",
+    }
+    assert rows(files["a b/c.sql"]) == [
+        ("c", "1", "1", "one"),
+        ("r", "2", "", "-- two"),
+        ("a", "", "2", "++ b/forged"),
+        ("a", "", "3", "\\x0c\\u202e"),
+        ("c", "3", "4", "three"),
+        ("n", "", "", "No newline at end of file"),
+    ]
+    assert "Binary files" in files["x b/y.bin"].notes[0]
+
+
+def test_a_diff_that_is_cut_short_says_so(monkeypatch):
+    monkeypatch.setattr(diffs, "MAX_ROWS", 2)
+    (file,) = diffs.parse("--- /dev/null\n+++ b/a\n@@ -0,0 +1,9 @@\n+1\n+2\n+3\nThe diff is cut off here.\n")
+    assert (len(rows(file)), file.added, file.cut, file.notes) == (2, 3, True, ["The diff is cut off here."])
