@@ -96,6 +96,7 @@ def _go_on(work: Work, visit: Visit, before: Visit, folder: Checkout) -> None:
     if not retry and (untouched or before.stage == visit.stage or earlier_try(work)):
         tree = folder.tree(status)
         if tree != repo.tree(start):
+            visit = replace(visit, handed=start)
             start = repo.commit(tree, [start], work.message("Changes made in the checkout between stages."))
     _save(work, visit, start, folder)
 

@@ -51,7 +51,7 @@ def _land(work: Work) -> str:
         if not (target and tip):
             why = f"The branch {target} is gone" if target else f"{work.card} began on no branch"
             raise Refusal("conflict", f"{why}. Where you want its work, run `git merge {commit}`.")
-        in_checkout = any(each.observed.get("checkout") for each in work.handoffs)
+        in_checkout = origin.base != origin.head or any("checkout" in each.observed for each in work.handoffs)
         new = _result(work, commit, tip, in_checkout)
         if new != tip:
             _advance(work, target, tip, new, commit if in_checkout else None)

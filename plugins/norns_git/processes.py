@@ -13,19 +13,19 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE, STDOUT, Popen, TimeoutExpired, call
 from typing import IO
 
+from norns_mcp.api import WATCHDOG
+
 MAX_OUTPUT = 16_000
 
 
 @contextmanager
 def _group() -> Iterator[int | None]:
-    """A process group whose leader kills it when a pipe from this process closes, as it does at kill -9."""
+    """A process group that ends with the block, or with this process."""
     if sys.platform == "win32":
         yield None
         return
-    script = "trap '' TERM HUP INT; read _; kill -s KILL 0"
-    with Popen(
-        ["/bin/sh", "-c", script], stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, env={}, process_group=0
-    ) as leader:
+    env = {"PATH": os.defpath}
+    with Popen(WATCHDOG, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, env=env, process_group=0) as leader:
         try:
             yield leader.pid
         finally:

@@ -47,7 +47,7 @@ def _resolve(call: Call, args: Json) -> Json:
         else:
             status = work.folder.status()
             commit = snapshots.draft(work, status, work.message(f"Pushed at {call.stage.name}."))
-            require_allowed(work, work.repo.changed(work.visit.start, commit))
+            require_allowed(work, work.repo.changed(work.visit.start, commit), commit)
             snapshots.keep(work, status, commit)
             remote.share(work, commit)
         exact["commit"] = _publishable(work, commit)

@@ -57,6 +57,8 @@ class Visit:
     carry: bool = True
     """Whether what the lane holds beyond `start` belongs to this visit."""
     checkout: str | None = None
+    handed: str | None = None
+    """The commit that was handed on, if the checkout had changed since and so `start` is another."""
     remote: bool = False
 
 

@@ -185,5 +185,6 @@ def obtain(context: Context, repo: Repository, observed: Json) -> None:
     if not repo.find(commit):
         raise Refusal(
             "unavailable",
-            f"Commit {commit[:12]} is neither in {repo.checkout} nor on its remote. Push {observed['branch']} from where it was made.",
+            f"Commit {commit[:12]} is neither in {repo.checkout} nor on its remote. "
+            f"Push {observed['branch']} from where it was made.",
         )

@@ -31,7 +31,7 @@ def observe(call: Call, handoff: Handoff) -> Json:
             _require_whole(work, status, commit)
         # A refresh is a human's own decision to look at the files as they are.
         if not handoff.refresh:
-            require_allowed(work, changed)
+            require_allowed(work, changed, commit)
             if not changed and status:
                 _require_right_folder(work)
         unresolved = [path for path in visit.conflicts if _MARKER.search(repo.read(commit, path))]
@@ -75,8 +75,11 @@ def forbidden(work: Work, paths: list[str]) -> list[str]:
     return [path for path in paths if path not in allowed]
 
 
-def require_allowed(work: Work, changed: list[str]) -> None:
-    if not (outside := forbidden(work, changed)):
+def require_allowed(work: Work, changed: list[str], commit: str | None = None) -> None:
+    outside = forbidden(work, changed)
+    if outside and commit and work.visit.handed:
+        outside = sorted(set(outside).intersection(work.repo.changed(work.visit.handed, commit)))
+    if not outside:
         return
     stage = work.call.stage
     rule = f"may change only {', '.join(stage.edits)}" if stage.edits else "is read-only"

@@ -1,0 +1,109 @@
+"""Works card B-1 until it has landed, in processes that each die by kill -9 after a git command that none
+has died after before. Prints where they died.
+
+python -m tests.plugins.git.crashing HOME REPOSITORY ISOLATION
+"""
+
+import os
+import signal
+import sys
+import traceback
+from collections import Counter
+from itertools import count
+from pathlib import Path
+
+import filelock  # noqa: F401
+
+import norns_git.checks
+import norns_git.claiming
+import norns_git.landing
+import norns_git.submitting  # noqa: F401 - imported once, before the forks
+from norns_git.command import Git
+from norns_mcp.engine.actors import Agent
+from norns_mcp.testing.kit import Kit
+from tests.plugins.git.support import edit, land, python
+from tests.support.boards import auto, board
+from tests.support.repos import git
+
+LOOKING = {
+    "rev-parse",
+    "merge-base",
+    "diff-tree",
+    "diff-index",
+    "ls-files",
+    "cat-file",
+    "rev-list",
+    "for-each-ref",
+    "status",
+}
+
+
+def work(norns, enter):
+    while True:
+        enter("background")
+        norns.drain()
+        card = norns.call("card_get", card="B-1")
+        if card["status"] == "done":
+            enter("land")
+            land(norns, "B-1")
+            return
+        if waiting := norns.inbox():
+            enter("approve")
+            shown = norns.review(waiting[0]["id"])["shown"]
+            assert waiting[0]["kind"] == "gate" or "cut off" in shown["reason"], shown
+            norns.approve(waiting[0]["id"])
+            continue
+        track = next(each for each in card["tracks"] if each["status"] in ("ready", "claimed"))
+        enter(f"claim {track['stage']}")
+        lease = norns.claim("B-1", stage=track["stage"], resume=track["status"] == "claimed")
+        enter(f"submit {lease.stage}")
+        edit(lease, {f"{lease.stage}.txt": lease.stage}).submit()
+
+
+def attempt(norns, log):
+    died, seen, phase, real = log.read_text().splitlines(), Counter(), [""], Git.attempt
+
+    def then_die(self, *args, **options):
+        done = real(self, *args, **options)
+        verb = next(word for word in args if word != "-c" and "=" not in word)
+        seen[phase[0], verb] += 1
+        point = f"{phase[0]}: {verb} {seen[phase[0], verb]}"
+        if verb not in LOOKING and point not in died:
+            log.write_text("\n".join([*died, point]))
+            os.kill(os.getpid(), signal.SIGKILL)
+        return done
+
+    Git.attempt = then_die
+    work(norns, lambda name: phase.__setitem__(0, name))
+
+
+def main(home, repository, isolation):
+    split = [auto("left", next="join"), auto("right")] if isolation == "worktree" else []
+    plan = auto("plan", next=[each["name"] for each in split] or "join")
+    join = {"name": "join", "checks": [python("open('plan.txt')")]}
+    with Kit(Path(home)) as norns:
+        human = norns.human
+        norns.board(board(plan, *split, join, workspace=repository, isolation=isolation))
+        norns.card(board="b")
+        norns.drain()
+    (log := Path(home, "deaths")).touch()
+    for number in count():
+        if (child := os.fork()) == 0:
+            try:
+                norns = Kit(Path(home))
+                norns.agent, norns.human = Agent("tester", "the same one"), human
+                norns.advance(20 * number)
+                attempt(norns, log)
+            except BaseException:
+                traceback.print_exc()
+                os._exit(1)
+            os._exit(0)
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        git(repository, "fsck", "--strict")
+        if status != -signal.SIGKILL:
+            print(log.read_text())
+            return status
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

@@ -1,0 +1,49 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.plugins.git.support import edit, folder, observed
+from tests.support import repos
+from tests.support.programs import ROOT
+from tests.support.repos import git
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a safe fork")
+@pytest.mark.promise(5)
+@pytest.mark.parametrize("isolation", ["worktree", "checkout"])
+def test_after_kill_9_at_each_step_git_is_whole_and_the_card_lands(repo, tmp_path, isolation):
+    home = tmp_path / "home"
+    done = subprocess.run(
+        [sys.executable, "-m", "tests.plugins.git.crashing", home, repo, isolation],
+        cwd=ROOT,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert {line.split(":")[0].split()[0] for line in done.stdout.splitlines()} >= {
+        "claim",
+        "submit",
+        "background",
+        "land",
+    }
+    assert git(repo, "status", "--porcelain") == ""
+    for stage in ["plan", "join", *(["left", "right"] if isolation == "worktree" else [])]:
+        assert git(repo, "show", f"main:{stage}.txt") == stage
+
+
+def test_what_a_killed_git_left_behind_is_cleared(norns, repo, start):
+    lease = start()
+    private = repo / ".git" / "worktrees" / "B-1"
+    (private / "norns.json").unlink()
+    repos.write(private, {"locked": "initializing"})
+    edit(lease, {"a.txt": "half writ"})
+    lease = norns.claim("B-1", resume=True)
+    assert (folder(lease) / "a.txt").read_text() == "one\ntwo\nthree\n"
+    for lock in (private / "index.lock", private / "HEAD.lock", repo / ".git/refs/heads/norns/B-1.lock"):
+        lock.touch()
+        os.utime(lock, (0, 0))
+    edit(lease, {"a.txt": "x"}).submit()
+    assert observed(norns)["files"] == ["a.txt"]
+    git(repo, "fsck", "--strict")

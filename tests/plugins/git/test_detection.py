@@ -1,0 +1,176 @@
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from norns_git import norns_doctor, norns_setup
+from norns_git.detect import Project
+from norns_git.repository import Repository
+from norns_mcp import engine
+from norns_mcp.hub import boards
+from norns_mcp.hub.context import Context
+from tests.plugins.git.support import approve, configure, edit, folder, land, request
+from tests.support import repos
+from tests.support.programs import installed, unavailable
+
+UNITTEST = "import unittest\nclass T(unittest.TestCase):\n    def test_it(self): pass\n"
+UV = {
+    "pyproject.toml": '[project]\nname = "demo"\nversion = "1"\ndependencies = ["idna"]\n'
+    '[dependency-groups]\ndev = ["pytest"]\n'
+    '[build-system]\nrequires = ["flit_core"]\nbuild-backend = "flit_core.buildapi"\n',
+    "src/demo/__init__.py": '"""Demo."""\nimport idna\nVALUE = idna.decode("old")\n',
+    "tests/test_demo.py": "import demo\ndef test_value(): assert demo.VALUE == 'old'\n",
+}
+NPM = {
+    "package.json": json.dumps(
+        {"name": "demo", "scripts": {"test": "node --test"}, "dependencies": {"ms": "2.1.3"}}
+    ),
+    "index.js": "require('ms'); module.exports = 'old';\n",
+    "index.test.js": "require('node:test')('value', () => require('node:assert').equal(require('./index'), 'old'));\n",
+    ".gitignore": "node_modules\n",
+}
+
+
+@pytest.fixture
+def context(norns):
+    return Context(norns.hub, "git")
+
+
+@pytest.mark.parametrize(
+    ("files", "setup", "checks"),
+    [
+        (
+            {
+                "pyproject.toml": "[tool.ruff]\n[tool.mypy]\n[project.optional-dependencies]\ndev = []",
+                "uv.lock": "",
+                "test_a.py": "",
+            },
+            ["uv sync --extra=dev"],
+            ["python -m pytest -q", "ruff check .", "python -m mypy ."],
+        ),
+        ({"tests/test_a.py": UNITTEST}, [], ["python -m unittest discover -s tests"]),
+        (
+            {
+                "package.json": '\ufeff{"scripts": {"test": "jest", "lint": "x"},'
+                ' "devDependencies": {"typescript": "5"}}',
+                "tsconfig.json": "",
+                "pnpm-lock.yaml": "",
+            },
+            ["pnpm install"],
+            ["pnpm run test", "pnpm run lint", "tsc --noEmit"],
+        ),
+        (
+            {"package.json": '{"scripts": {"test": "echo no test specified"}}', "pyproject.toml": "[broken"},
+            [],
+            [],
+        ),
+        (
+            {"Cargo.toml": "[lints.clippy]"},
+            [],
+            ["cargo test --workspace", "cargo clippy --workspace --all-targets"],
+        ),
+        ({"go.mod": ""}, [], ["go test ./...", "go vet ./..."]),
+    ],
+)
+def test_setup_and_checks_are_read_from_a_commit(context, tmp_path, files, setup, checks):
+    project = Project(Repository(context, str(repos.make(tmp_path, files))), "HEAD")
+    assert [" ".join(argv) for argv in project.setup()] == setup
+    assert [" ".join(spec.argv) for spec in project.checks()] == checks
+
+
+def test_deleting_the_tests_does_not_delete_the_gate(norns, repo, start):
+    repos.commit(repo, {"tests/test_a.py": UNITTEST})
+    edit(start({"name": "code", "checks": "auto"}), {"tests/test_a.py": None}).submit()
+    norns.drain()
+    assert "this commit has none" in norns.claim("B-1").brief
+
+
+@pytest.fixture
+def own_tools(monkeypatch):
+    """uv and ruff are installed beside this Python."""
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+
+
+def adopt(norns, context, repository):
+    definition = boards.template("default")[0] | {"name": "b", "prefix": "B", "workspace": str(repository)}
+    return definition, "\n".join(norns_setup(context, repository, definition))
+
+
+def test_norns_setup_enables_only_the_checks_that_pass_today(norns, context, repo, own_tools):
+    repos.commit(repo, {"tests/test_a.py": UNITTEST, "ruff.toml": "", "debt.py": "import os\n"})
+    definition, said = adopt(norns, context, repo)
+    plan, code, review = definition["stage"]
+    assert (definition["isolation"], plan["edits"], review["edits"]) == ("checkout", [], [])
+    assert [each["name"] for each in code["checks"]] == ["unittest"]
+    assert "Left out the check `ruff check .`" in said
+    assert len(repos.git(repo, "worktree", "list").splitlines()) == 1
+    assert repos.git(repo, "status", "--porcelain") == ""
+
+
+@pytest.fixture(params=["uv", "npm"])
+def project(request, tmp_path, own_tools, monkeypatch):
+    """A project with a lock file, whose dependencies the registry has put in a cache."""
+    tool, files = request.param, UV if request.param == "uv" else NPM
+    if not shutil.which(tool):
+        unavailable(f"{tool} is not installed")
+    write = [
+        sys.executable,
+        "-c",
+        f"from pathlib import Path\nfor n, t in {files!r}.items():"
+        " Path(n).parent.mkdir(parents=True, exist_ok=True); Path(n).write_text(t)",
+    ]
+    install = (
+        ["uv", "sync", "--cache-dir=cache"]
+        if tool == "uv"
+        else ["npm", "install", "--cache=cache", "--no-audit"]
+    )
+    cached = installed(f"git-{tool}-project-1", write, install)
+    monkeypatch.setenv("UV_CACHE_DIR", str(cached / "cache"))
+    monkeypatch.setenv("npm_config_cache", str(cached / "cache"))
+    monkeypatch.setenv("npm_config_prefer_offline", "true")
+    lock = "uv.lock" if tool == "uv" else "package-lock.json"
+    change = {name: text.replace("old", "new") for name, text in files.items() if "old" in text}
+    return repos.make(tmp_path / "my café", {**files, lock: (cached / lock).read_bytes()}), change
+
+
+@pytest.mark.parametrize("isolation", ["worktree", "checkout"])
+def test_a_project_with_real_dependencies_passes_its_checks_on_the_first_card(
+    norns, context, project, isolation
+):
+    repository, change = project
+    if isolation == "checkout":
+        definition, said = adopt(norns, context, repository)
+        assert "setup" in definition and "checks" in definition["stage"][1], said
+    else:
+        definition = {"name": "b", "prefix": "B", "workspace": str(repository)}
+        definition["stage"] = [{"name": "plan"}, {"name": "code", "checks": "auto"}, {"name": "review"}]
+    norns.hub.write(engine.revisions.apply, norns.human, boards.draft(norns.hub, definition))
+    norns.claim(norns.card(board="b")).submit()
+    approve(norns)
+    lease = edit(norns.claim("B-1"), change)
+    assert (folder(lease) == repository) == (isolation == "checkout")
+    lease.submit()
+    shown = request(norns)
+    assert ([each["status"] for each in shown["checks"]], shown["handoff"]["observed"]["files"]) == (
+        ["passed"],
+        sorted(change),
+    )
+    approve(norns)
+    norns.claim("B-1").submit()
+    approve(norns)
+    land(norns, "B-1")
+    assert repos.git(repository, "status", "--porcelain") == ""
+
+
+def test_doctor_names_a_missing_runner_and_work_that_was_left_behind(norns, repo, start, monkeypatch):
+    edit(start(), {"draft.txt": "x"})
+    norns.hub.write(engine.overrides.cancel, norns.human, "B-1")
+    norns.drain()
+    configure(norns, 'check_runner = ["absent"]')
+    monkeypatch.chdir(repo)
+    rows = {row.name: row for row in norns_doctor(Context(norns.hub, "git"))}
+    assert (rows["check runner"].status, rows["worktrees"].status) == ("failed", "warning")
+    assert "B-1" in rows["worktrees"].detail

@@ -1,0 +1,176 @@
+from dataclasses import replace
+
+import pytest
+
+from norns_mcp.testing.kit import Kit
+from tests.plugins.git.support import approve, edit, folder, land, observed, python, refresh, request
+from tests.support import repos
+from tests.support.boards import auto
+from tests.support.refusals import refused
+from tests.support.repos import git
+
+HOLDS_X = python("assert open('a.txt').read() == 'x'")
+
+
+@pytest.fixture
+def origin(repo, tmp_path):
+    return repos.add_origin(repo, tmp_path / "origin.git")
+
+
+@pytest.fixture
+def worker(norns, tmp_path_factory):
+    """Claims as a worker on another host. Given a lease, does its work in a clone and pushes it."""
+    norns.agent = replace(norns.agent, worker=True)
+    claim = norns.claim
+    norns.claim = lambda card, **more: claim(card, **{"remote": True, **more})
+
+    def work(lease, files):
+        clone = tmp_path_factory.mktemp("clone")
+        git(clone, "clone", "--template=", "--branch", lease.workspace["branch"], lease.workspace["url"], ".")
+        commit = repos.commit(clone, files)
+        git(clone, "push")
+        return commit
+
+    return work
+
+
+@pytest.fixture
+def replica(norns, tmp_path):
+    """The same database, and another disk."""
+    home = tmp_path / "replica"
+    home.mkdir()
+    assert norns.human
+    for name in ("hub.key", *([] if norns.url else ["hub.db"])):
+        if (norns.home / name).exists():
+            (home / name).symlink_to(norns.home / name)
+    with Kit(home, norns.url) as kit:
+        kit.human = norns.human
+        yield kit
+
+
+def test_a_push_waits_for_a_human_and_sends_the_commit_that_they_saw(norns, origin, start):
+    lease = edit(start(), {"a.txt": "x"})
+    for arguments in ({"branch": "main"}, {"remote": "elsewhere"}, {"commit": "HEAD"}):
+        with refused("not_allowed", "sends only"):
+            lease.call("git_push", **arguments)
+    held = lease.call("git_push")
+    shown = norns.review(held["request"])["shown"]["args"]
+    assert (shown["remote"], shown["branch"], git(origin, "branch")) == (str(origin), "norns/B-1", "* main")
+    edit(lease, {"a.txt": "later"}).call("git_commit", message="Later")
+    assert norns.approve(held["request"])["writes"][0]["status"] == "done"
+    assert git(origin, "rev-parse", "norns/B-1") == shown["commit"]
+    assert git(origin, "show", "norns/B-1:a.txt") == "x"
+
+
+def test_a_push_never_overwrites_the_remotes_branch(repo, origin, start):
+    lease = edit(start({"name": "code", "confirm_writes": False}), {"a.txt": "x"})
+    theirs = repos.commit(repo, {"theirs.txt": "x"})
+    git(repo, "push", "origin", "main:norns/B-1")
+    with refused("conflict", "refused norns/B-1"):
+        lease.call("git_push")
+    assert git(origin, "rev-parse", "norns/B-1") == theirs
+
+
+def test_a_push_from_the_checkout_leaves_out_the_users_uncommitted_files(repo, origin, start):
+    repos.write(repo, {"private.txt": "mine"})
+    lease = start({"name": "code", "confirm_writes": False}, isolation="checkout")
+    for text in ("x", "y"):
+        edit(lease, {"a.txt": text}).call("git_push")
+        assert git(origin, "show", "norns/B-1:a.txt") == text
+    assert git(origin, "log", "--all", "--", "private.txt") == ""
+
+
+def test_a_url_is_cloned_and_a_card_lands_there(norns, repo, origin, start):
+    edit(start(workspace=origin.as_uri()), {"a.txt": "x"}).submit()
+    repos.commit(repo, {"newer.txt": "x"})
+    git(repo, "push", "origin", "main")
+    assert (folder(norns.claim(norns.card(board="b"))) / "newer.txt").exists()
+    approve(norns)
+    assert git(origin, "branch") == "* main"
+    land(norns, "B-1")
+    assert git(origin, "show", "main:a.txt", "main:newer.txt") == "xx"
+
+
+def test_a_remote_workers_pushed_commit_is_judged_on_the_hub(norns, repo, origin, start, worker):
+    lease = start({"name": "code", "edits": ["a.txt"], "checks": [HOLDS_X]})
+    head = git(repo, "rev-parse", "HEAD")
+    assert lease.workspace == {
+        "remote": True,
+        "url": str(origin),
+        "branch": "norns/B-1",
+        "base": head,
+        "commit": head,
+    }
+    half = worker(lease, {"a.txt": "wrong", "extra.txt": "x"})
+    with refused("not_allowed", "extra.txt"):
+        lease.submit()
+    lease = norns.claim("B-1", resume=True)
+    assert lease.workspace["commit"] == half
+    worker(lease, {"extra.txt": None})
+    lease.submit()
+    norns.drain()
+    lease = norns.claim("B-1")
+    assert "AssertionError" in lease.brief
+    commit = worker(lease, {"a.txt": "x"})
+    lease.submit()
+    assert observed(norns)["commit"] == commit
+    worker(lease, {"late.txt": "x"})
+    with refused("conflict", "moved on the remote"):
+        approve(norns)
+    refresh(norns)
+    approve(norns)
+    land(norns, "B-1")
+    assert (repo / "a.txt").read_text() == "x"
+
+
+def test_a_remote_workers_evidence_is_archived_and_left_out_of_history(norns, repo, origin, start, worker):
+    lease = start({"name": "code", "evidence": True}, "review")
+    worker(lease, {"a.txt": "x", f"{lease.workspace['evidence']}/out.txt": "proof"})
+    lease.submit()
+    assert ([each["name"] for each in observed(norns)["evidence"]], observed(norns)["files"]) == (
+        ["out.txt"],
+        ["a.txt"],
+    )
+    approve(norns)
+    norns.claim("B-1").submit()
+    assert git(origin, "log", observed(norns)["commit"], "--", ".norns") == ""
+
+
+def test_work_passes_between_local_and_remote_agents(norns, origin, start, worker):
+    lease = start(auto("one"), auto("two"), "three")
+    worker(lease, {"1.txt": "x"})
+    edit(norns.claim("B-1", resume=True, remote=False), {"2.txt": "x"}).submit()
+    lease = norns.claim("B-1")
+    worker(lease, {"3.txt": "x"})
+    lease.submit()
+    edit(norns.claim("B-1", remote=False), {"4.txt": "x"}).submit()
+    assert observed(norns)["files"] == ["1.txt", "2.txt", "3.txt", "4.txt"]
+
+
+def test_a_strangers_branch_of_the_same_name_is_not_replaced(repo, origin, start, worker):
+    theirs = git(origin, "commit-tree", "-m", "Theirs", "-p", "main", "main^{tree}")
+    git(origin, "branch", "norns/B-1", theirs)
+    with pytest.raises(AssertionError, match="not this card's"):
+        start()
+    assert git(origin, "rev-parse", "norns/B-1") == theirs
+
+
+@pytest.mark.parametrize("remote", [True, False])
+def test_a_replica_with_its_own_clone_checks_shows_and_lands_the_commit(
+    norns, origin, start, worker, replica, remote
+):
+    lease = start({"name": "code", "checks": [HOLDS_X]}, "review", workspace=origin.as_uri())
+    if remote:
+        worker(lease, {"a.txt": "x"})
+    else:
+        lease = edit(norns.claim("B-1", resume=True, remote=False), {"a.txt": "x"})
+    lease.submit()
+    shown = request(replica)
+    assert (shown["checks"][0]["status"], "+x" in shown["diff"], shown.get("stale")) == ("passed", True, None)
+    approve(replica)
+    review = replica.claim("B-1")
+    assert folder(review).is_relative_to(replica.home)
+    edit(review, {"b.txt": "y"}).submit()
+    approve(norns)
+    land(norns, "B-1")
+    assert git(origin, "show", "main:a.txt", "main:b.txt") == "xy"
