@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 from types import SimpleNamespace
 from typing import IO, Any
@@ -77,7 +78,7 @@ class ItemFile:
 
     def _header(self, file: IO[str]) -> tuple[str, int]:
         """The delimiter and the row under which most fields are named. Titles and notes may stand above it."""
-        found = []
+        found: list[tuple[tuple[int, ...], str, int]] = []
         for delimiter in _DELIMITERS:
             file.seek(0)
             try:
@@ -92,7 +93,7 @@ class ItemFile:
                 "header", f"no column is headed {names}. Name one with --column title=HEADING."
             )
         file.seek(0)
-        _, delimiter, index = max(found, key=lambda each: each[0])
+        _, delimiter, index = max(found, key=itemgetter(0))
         return delimiter, index
 
     def _rows(self, file: IO[str]) -> Iterator[tuple[str, dict[str, Any]]]:

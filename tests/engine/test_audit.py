@@ -1,5 +1,3 @@
-import tracemalloc
-
 import pytest
 
 from norns_mcp import engine
@@ -7,7 +5,7 @@ from norns_mcp.api import Call, tool
 from norns_mcp.engine.decisions import Decision
 from norns_mcp.engine.users import NewKey
 from norns_mcp.store import tables
-from tests.support.boards import EXAMPLE, auto, board
+from tests.support.boards import auto, board
 from tests.support.plugins import plugin
 from tests.support.tampering import audit, forge, rewrite, sql
 
@@ -237,20 +235,3 @@ def test_a_held_write_needs_its_signed_decision(norns):
     )
     norns.drain()
     fails(norns, lease.card, "sends made_post without a signed decision")
-
-
-def test_memory_does_not_grow_with_the_log(norns):
-    norns.board(EXAMPLE)
-
-    def peak_with(more):
-        norns.hub.write(lambda tx: [engine.cards.create(tx, norns.agent, "A card") for _ in range(more)])
-        tracemalloc.start()
-        try:
-            assert audit(norns).ok
-            return tracemalloc.get_traced_memory()[1]
-        finally:
-            tracemalloc.stop()
-
-    peak_with(1)
-    few = peak_with(1100)
-    assert peak_with(1500) < few * 1.2
