@@ -13,7 +13,7 @@ from norns_mcp.errors import Refusal, quoted
 from norns_mcp.hub.contracts import Item
 from norns_mcp.values import MAX_MESSAGE, digest
 
-COLUMNS = {
+COLUMNS: dict[str, tuple[str, ...]] = {
     "title": ("title", "summary", "subject", "name", "task"),
     "body": ("body", "description", "details", "notes"),
     "id": ("external id", "issue key", "key", "number", "id", "issue id"),
@@ -43,7 +43,7 @@ class ItemFile:
     def __init__(self, path: Path, columns: Mapping[str, str], prefix: str = "") -> None:
         """`columns` names the heading of a field, or with "" leaves the field out."""
         self.path, self._prefix = path, prefix
-        self._headings = COLUMNS | {
+        self._headings: dict[str, tuple[str, ...]] = COLUMNS | {
             field: (_heading(name),) if name else () for field, name in columns.items()
         }
         self._named = [field for field, name in columns.items() if name]
