@@ -101,7 +101,7 @@ def _attach(
 
 def _hub(session: Session, dry_run: bool) -> Hub:
     """Opening a home creates it, so a dry run plans in a throwaway one if there is none."""
-    if not dry_run or session.hub.url or (session.home / "hub.db").exists():
+    if not dry_run or (session.home if session.hub.url else session.home / "hub.db").exists():
         return session.hub
     return session.closing.enter_context(Hub(session.closing.enter_context(TemporaryDirectory())))
 

@@ -1,10 +1,8 @@
 """What `norns doctor` looks at in a home. Each row that is not ok says how to fix it."""
 
 import os
-import re
 import shlex
 import shutil
-import subprocess
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
@@ -46,7 +44,6 @@ def examine(hub: Hub, offline: bool) -> Rows:
     yield from _home(hub)
     yield from attempt("key", "Restore the key, or add each connector again.", lambda: _key(hub))
     yield from _humans(hub)
-    yield from _git()
     yield from _plugins(hub)
     tests = [hub.threads.submit(partial(_connector, hub, name, offline)) for name in hub.connectors.rows]
     yield from (each.result() for each in tests)
@@ -111,14 +108,6 @@ def _humans(hub: Hub) -> Rows:
         yield Diagnosis("users", "ok", f"{len(people)} user(s).")
     else:
         yield Diagnosis("users", "warning", "Nobody can decide a gate yet.", "Run `norns init`.")
-
-
-def _git() -> Rows:
-    try:
-        said = subprocess.run(["git", "--version"], capture_output=True, text=True, timeout=20, check=True)
-        yield Diagnosis("git", "ok", re.sub(r"^git version", "Version", said.stdout.strip()))
-    except (OSError, subprocess.SubprocessError):
-        yield Diagnosis("git", "failed", "git does not run.", "Install git, and put it on the PATH.")
 
 
 def _plugins(hub: Hub) -> Rows:

@@ -220,7 +220,8 @@ class Run:
     async def _finish(self, failure: str | None) -> None:
         self._output.close()
         try:
-            await self._report()
+            if self._is_live or self._usage() != self._reported[1]:
+                await self._report()
             while self._output.unsent():
                 await self._report()
             if self._is_live and self._halted:

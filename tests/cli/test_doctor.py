@@ -125,3 +125,7 @@ def test_plugins_add_rows_and_a_broken_one_costs_only_its_own(norns):
     rows = list(doctor.examine(norns.hub, offline=True))
     assert row in rows
     assert [each.name for each in rows if each.status == "failed"] == ["plugin broken"]
+
+
+def test_a_missing_git_is_found(norns, tmp_path):
+    assert "git" in problems(norns, env={"PATH": str(tmp_path)})

@@ -194,7 +194,8 @@ class TestFiles:
     def test_an_unknown_template_lists_the_known_ones(self, norns, repo):
         assert "default" in cli(norns, "setup", "claude", "--template", "nope").err and files(repo) == {}
 
-    def test_the_control_rooms_snippets_are_what_setup_writes(self, norns, repo):
+    def test_the_control_rooms_snippets_are_what_setup_writes(self, norns, repo, monkeypatch):
+        monkeypatch.setenv("NORNS_DATABASE_URL", norns.url)
         cli(norns, "setup", "all")
         shown = {each["path"]: each["text"].encode() for each in clients.snippets(norns.hub, "web-shop")}
         assert shown == {path: files(repo)[path] for path in CONFIGS.values()}

@@ -1,11 +1,15 @@
 """Which tracks a worker takes, and when it ends."""
 
+import subprocess
+import sys
+
 import pytest
 
 from norns_mcp.cli.session import Session
 from norns_mcp.cli.work import in_background
 from tests.support.boards import auto, board
 from tests.support.cli import cli
+from tests.support.programs import NORNS
 from tests.support.refusals import refused
 from tests.worker.support import agent, configure, eventually, handoff, repository, runs, work
 
@@ -120,3 +124,15 @@ def test_run_this_stage_runs_that_one_or_says_why_not(norns, card):
     in_background(session_on(norns, DONE), card=wanted, stage="work", once=True)
     eventually(norns.inbox)
     assert (norns.inbox()[0]["card"], runs(norns, card)) == (wanted, [])
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="terminate() is no orderly stop there")
+def test_norns_run_works_alongside_and_releases_when_it_is_stopped(norns, card):
+    configure(norns.home, agent("print('working'); time.sleep(600)"))
+    command = [*NORNS, "run", "--work", "--no-window", "--port", "0"]
+    with subprocess.Popen(command, env=norns.env, stdout=subprocess.DEVNULL) as server:
+        try:
+            eventually(lambda: any(run["output"] for run in runs(norns, card)))
+        finally:
+            server.terminate()
+    assert [run["outcome"] for run in runs(norns, card)] == ["released"]
