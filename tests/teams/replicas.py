@@ -12,7 +12,7 @@ from tests.support.wire import result_of
 
 
 class Replica:
-    """With a home of its own, so that it shares nothing with the others but the database."""
+    """With a home of its own, so that it shares only the database; and outside any git checkout."""
 
     def __init__(self, env, home, *flags):
         self.port, self.log = free_port(), home.with_suffix(".log")
@@ -23,7 +23,9 @@ class Replica:
 
     def start(self):
         with self.log.open("a") as log:
-            self.process = subprocess.Popen(self._command, env=self._env, stdout=subprocess.PIPE, stderr=log)
+            self.process = subprocess.Popen(
+                self._command, env=self._env, cwd=self.log.parent, stdout=subprocess.PIPE, stderr=log
+            )
 
     def await_start(self):
         assert self.process.stdout.readline(), self.log.read_text()

@@ -40,7 +40,7 @@ def documented_steps(user, url, ports):
     script = f'{steps}echo "pids ${{pids[*]}}."\nwait ${{pids[0]}}; echo "first ended well"; wait'
     env = {name: value for name, value in os.environ.items() if not name.startswith("NORNS_")}
     env |= {"HOME": str(user), "NORNS_USER": "admin", "NORNS_LOG_FORMAT": "json"}
-    with Terminal(["bash", "-ec", script], env) as terminal:
+    with Terminal(["bash", "-ec", script], env, cwd=user) as terminal:
         try:
             terminal.answer("password for admin", Kit.password)
             terminal.expect("against the key file")
