@@ -6,7 +6,7 @@ import threading
 import webbrowser
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -50,10 +50,12 @@ def run(
     logs.configure(log_format)
     if public_url:
         session.settings["public_url"] = public_url
-    serve(session, host, port, window=not no_window, started=lambda: work and _work(session, jobs=jobs))
+    serve(
+        session, host, port, window=not no_window, started=lambda: _work(session, jobs=jobs) if work else None
+    )
 
 
-def _work(session: Session, **options: object) -> None:
+def _work(session: Session, **options: Any) -> None:
     from norns_mcp.cli.work import in_background
 
     in_background(session, **options)

@@ -23,18 +23,24 @@ from norns_mcp.store.tables import (
 
 drop_old_sessions = Query(lambda _: sessions.delete().where(sessions.c.expires_at <= param("now")))
 
-session_user = Query(
-    lambda _: (
-        sa.select(users.c.name, users.c.roles, keys.c.public, sessions.c.wrapped)
+
+def _sessions(*selected: Any) -> Any:
+    return (
+        sa.select(users.c.roles, *selected)
         .select_from(sessions.join(keys).join(users))
         .where(
-            sessions.c.hash == param("hash"),
-            sessions.c.expires_at > param("now"),
-            keys.c.retired_at.is_(None),
-            users.c.removed_at.is_(None),
+            sessions.c.expires_at > param("now"), keys.c.retired_at.is_(None), users.c.removed_at.is_(None)
         )
     )
+
+
+session_user = Query(
+    lambda _: _sessions(users.c.name, keys.c.public, sessions.c.wrapped).where(
+        sessions.c.hash == param("hash")
+    )
 )
+
+live_sessions = Query(lambda _: _sessions(sessions.c.hash, sessions.c.expires_at))
 
 open_requests = Query(
     lambda _: (

@@ -14,6 +14,7 @@ from norns_mcp.values import Json
 from norns_mcp.web import columns, pages
 from norns_mcp.web.auth import Body, Me, TheHub
 from norns_mcp.web.card import Holds
+from norns_mcp.web.sharing import SHARED
 
 router = APIRouter(tags=["boards"])
 
@@ -52,11 +53,8 @@ def board_page(
 def live_columns(
     request: Request, hub: TheHub, me: Me, name: str, q: str = "", status: str = "", limit: Limit = FIRST
 ) -> Response:
-    def draw() -> str:
-        return pages.fragment(request, "board_columns.html", **_context(hub, me, name, q, status, limit))
-
-    key = (name, q, status, limit, *sorted(me.roles.items()))
-    return HTMLResponse(request.app.state.pulse.shared(request.headers.get("x-beat"), key, draw))
+    drawn = pages.fragment(request, "board_columns.html", **_context(hub, me, name, q, status, limit))
+    return HTMLResponse(drawn, headers=SHARED)
 
 
 @router.get("/api/boards")

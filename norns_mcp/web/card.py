@@ -22,6 +22,8 @@ router = APIRouter(tags=["cards"])
 RunId = Annotated[int, Path(ge=1, le=10**15)]
 Seq = Annotated[int, Query(ge=0, le=10**9)]
 OUTPUT_SHOWN = 200_000
+LATE_SECONDS = 120
+"""For how long after its end a run's page still expects calls, output and usage."""
 
 
 class Edit(Body):
@@ -84,9 +86,9 @@ def card_page(request: Request, hub: TheHub, me: Me, card: str, seen: str = "") 
 def run_page(request: Request, hub: TheHub, me: Me, run_id: RunId) -> Response:
     found = run(hub, me, run_id)
     output = "".join(each["text"] for each in found["output"])
-    return pages.render(
-        request, "run.html", run=found, output=output[-OUTPUT_SHOWN:], cut=len(output) > OUTPUT_SHOWN
-    )
+    live = found["ended_at"] is None or hub.store.now() - found["ended_at"] < LATE_SECONDS
+    cut = len(output) > OUTPUT_SHOWN
+    return pages.render(request, "run.html", run=found, output=output[-OUTPUT_SHOWN:], cut=cut, live=live)
 
 
 @router.get("/api/runs/{run_id}")

@@ -4,34 +4,44 @@ from collections import Counter
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
-from fastapi.responses import RedirectResponse
+from fastapi.responses import HTMLResponse, RedirectResponse
 
 from norns_mcp import engine
+from norns_mcp.engine.actors import Agent
+from norns_mcp.hub.hub import Hub
 from norns_mcp.values import Json
 from norns_mcp.web import pages
 from norns_mcp.web.auth import Id, Me, TheHub
+from norns_mcp.web.sharing import SHARED
 
 router = APIRouter(tags=["requests"])
 
-PAGE = 200
+PAGE = 100
+
+
+def _context(hub: Hub, viewer: Agent, kind: str, after: int) -> Json:
+    waiting = hub.read(engine.requests.inbox, viewer, after=after)
+    chosen = [each for each in waiting if kind in ("", each["kind"])]
+    return {
+        "items": chosen[:PAGE],
+        "more": len(chosen) > PAGE,
+        "kinds": Counter(each["kind"] for each in waiting),
+        "kind": kind,
+        "after": after,
+        "unused": not waiting and not any(row.last_number for row in hub.read(engine.boards.visible, viewer)),
+    }
 
 
 @router.get("/", **pages.PAGE)
 def inbox_page(request: Request, hub: TheHub, me: Me, kind: str = "", after: Id = 0) -> Response:
-    viewer = me.as_agent()
-    waiting = hub.read(engine.requests.inbox, viewer, after=after)
-    chosen = [each for each in waiting if kind in ("", each["kind"])]
-    unused = not waiting and not any(row.last_number for row in hub.read(engine.boards.visible, viewer))
-    kinds = Counter(each["kind"] for each in waiting)
-    return pages.render(
-        request,
-        "inbox.html",
-        items=chosen[:PAGE],
-        more=len(chosen) > PAGE,
-        kinds=kinds,
-        kind=kind,
-        unused=unused,
-    )
+    return pages.render(request, "inbox.html", **_context(hub, me.as_agent(), kind, after))
+
+
+@router.get("/inbox/list", **pages.PAGE)
+def live_list(request: Request, hub: TheHub, me: Me, kind: str = "", after: Id = 0) -> Response:
+    context = _context(hub, me.as_agent(), kind, after)
+    parts = (pages.fragment(request, name, **context) for name in ("inbox_kinds.html", "inbox_list.html"))
+    return HTMLResponse("".join(parts), headers=SHARED)
 
 
 @router.get("/next", **pages.PAGE)

@@ -3,13 +3,14 @@
 import asyncio
 import logging
 import secrets
-import threading
 import time
-from collections.abc import AsyncIterator, Callable, Hashable
+from collections.abc import AsyncIterator, Hashable
+from dataclasses import dataclass, field
 
 from fastapi import APIRouter, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
+from starlette.types import Message
 
 from norns_mcp import engine
 from norns_mcp.engine.actors import Agent
@@ -39,6 +40,27 @@ def seen_by(counted: list[Row], viewer: Agent) -> Json:
     return {"inbox": sum(row.n for row in own), "last": max((row.last for row in own), default=0)}
 
 
+@dataclass
+class Beat:
+    """The hub just after a commit."""
+
+    counted: list[Row]
+    sessions: dict[str, Row]
+    skew: float
+    token: str = field(default_factory=lambda: secrets.token_hex(6))
+    """Random, so that another replica's beat is never taken for this one's."""
+    answers: dict[Hashable, asyncio.Future[list[Message]]] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, tx: Tx) -> "Beat":
+        sessions = {row.hash: row for row in tx.all(control_room.live_sessions, now=tx.now)}
+        return cls(waiting(tx), sessions, tx.now - time.time())
+
+    def now(self) -> float:
+        """By the database's clock, without asking it."""
+        return time.time() + self.skew
+
+
 class Pulse:
     """Beats after a commit by any process, while anybody listens."""
 
@@ -46,21 +68,7 @@ class Pulse:
         self._hub = hub
         self._listeners: set[asyncio.Event] = set()
         self._task: asyncio.Task[None] | None = None
-        self._drawn: dict[Hashable, str] = {}
-        self._drawing = threading.Lock()
-        self.beat = ""
-        """Random, so that another replica's is never taken for this one's."""
-        self.counted: list[Row] = []
-
-    def shared(self, beat: str | None, key: Hashable, draw: Callable[[], str]) -> str:
-        """Pages that answer the same beat with the same question get one drawing between them."""
-        if beat != self.beat:
-            return draw()
-        with self._drawing:
-            drawn = self._drawn
-            if key not in drawn:
-                drawn[key] = draw()
-            return drawn[key]
+        self.beat = Beat([], {}, 0)
 
     async def listen(self, seconds: float) -> AsyncIterator[bool]:
         """True at each beat, False after `seconds` without one. Ends when the hub stops."""
@@ -89,18 +97,21 @@ class Pulse:
         while self._listeners:
             count = await asyncio.to_thread(self._look, seen)
             if count != seen or self._hub.stopping.is_set():
-                seen, self._drawn, self.beat = count, {}, secrets.token_hex(6)
+                seen = count
                 for each in self._listeners:
                     each.set()
                 crowding = min(len(self._listeners) / CROWD, 1)
                 await asyncio.sleep(GAP_SECONDS + crowding * (CROWDED_GAP_SECONDS - GAP_SECONDS))
+        # With nobody watching for commits, the sessions that the beat knows may end unnoticed.
+        self.beat = Beat([], {}, 0)
 
     def _look(self, seen: int) -> int:
         count = self._hub.changes.wait(seen, 1)
         if count != seen and not self._hub.stopping.is_set():
             try:
-                self.counted = self._hub.read(waiting)
+                self.beat = self._hub.read(Beat.read)
             except Refusal as refusal:
+                self.beat = Beat(self.beat.counted, {}, 0)
                 log.warning("Live updates pause: %s", refusal.message)
         return count
 
@@ -119,7 +130,7 @@ async def live(request: Request, hub: TheHub, me: Me) -> StreamingResponse:
                 if (human := await run_in_threadpool(hub.read, engine.sessions.resume, cookie)) is None:
                     return
                 viewer, checked = human.as_agent(), time.monotonic()
-            news = {**seen_by(pulse.counted, viewer), "beat": pulse.beat}
+            news = {**seen_by(pulse.beat.counted, viewer), "beat": pulse.beat.token}
             yield f"data: {dumps(news)}\n\n" if changed else ":\n\n"
 
     return StreamingResponse(events(), media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})

@@ -1,6 +1,8 @@
 """Templates and static files."""
 
 from datetime import UTC, datetime
+from functools import cache
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -15,7 +17,7 @@ from starlette.responses import Response
 from norns_mcp import engine
 from norns_mcp.engine.actors import Agent
 from norns_mcp.store.database import Tx
-from norns_mcp.values import Json, digest, printable
+from norns_mcp.values import Json, printable
 from norns_mcp.web import files, live, markup
 
 HERE = Path(__file__).parent
@@ -33,8 +35,13 @@ class _Lasting(StaticFiles):
 def install(app: FastAPI) -> None:
     """The static files' address changes with their content, so a browser never has to ask about them again."""
     paths = sorted(path for path in (HERE / "static").rglob("*") if path.is_file())
-    static = f"/static/{digest([path.read_bytes().hex() for path in paths])[:10]}"
+    static = f"/static/{sha256(b''.join(map(Path.read_bytes, paths))).hexdigest()[:10]}"
     app.mount(static, _Lasting(directory=HERE / "static"))
+    app.state.templates = _templates(static)
+
+
+@cache
+def _templates(static: str) -> jinja2.Environment:
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(HERE / "templates"),
         autoescape=True,
@@ -54,7 +61,7 @@ def install(app: FastAPI) -> None:
         "without": lambda table, key: {name: value for name, value in table.items() if name != key},
     }
     templates.tests |= {"picture": files.is_picture, "outside_link": markup.is_outside_link}
-    app.state.templates, app.state.static = templates, static
+    return templates
 
 
 def _icons(static: str) -> Any:

@@ -63,7 +63,7 @@ def _report(hub: Hub, me: Human, found: Json) -> str | None:
     if found["kind"] != "escalation" or not found["card"]:
         return None
     # The page has its own title, and buttons in place of the commands.
-    report = escalation.report(hub, me.as_agent(), found["id"]) | {"ways_forward": []}
+    report: Json = {**escalation.report(hub, me.as_agent(), found["id"]), "ways_forward": []}
     return escalation.markdown(report).partition("\n")[2]
 
 

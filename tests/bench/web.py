@@ -4,10 +4,8 @@ import asyncio
 import json
 import os
 import statistics
-import subprocess
 import tempfile
 import time
-from contextlib import contextmanager
 from pathlib import Path
 
 import click
@@ -15,24 +13,13 @@ import click
 from norns_mcp import engine
 from norns_mcp.testing.kit import Kit
 from tests.support.boards import auto, board
-from tests.support.programs import NORNS
 from tests.web import scenes
 from tests.web.browser import chromium, visitor
-from tests.web.room import Room
+from tests.web.room import running
 
 USABLE = (
     """() => new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"""
 )
-
-
-@contextmanager
-def running(kit):
-    command = [*NORNS, "run", "--port", "0", "--no-window", "--json"]
-    with subprocess.Popen(command, env=kit.env, stdout=subprocess.PIPE) as process:
-        try:
-            yield Room(kit, json.loads(process.stdout.readline())["url"], None), process.pid
-        finally:
-            process.terminate()
 
 
 def fill(kit, name, count):
@@ -61,27 +48,40 @@ def served(client, path, rounds=30):
 
 
 def opened(page, path, rounds=7):
-    """From the start of the navigation to the first frame after every script has run."""
+    """From the start of the navigation to the first frame after every script has run; and the page's CPU time."""
+    devtools = page.context.new_cdp_session(page)
+
+    def cpu():
+        metrics = devtools.send("Performance.getMetrics")["metrics"]
+        return next(each["value"] for each in metrics if each["name"] == "ThreadTime") * 1000
 
     def once():
-        page.goto("about:blank")
+        page.goto("/settings/tokens")
+        page.evaluate(USABLE)
+        devtools.send("Performance.enable")
+        before = cpu()
         page.goto(path)
-        return page.evaluate(USABLE)
+        return page.evaluate(USABLE), cpu() - before
 
-    return statistics.median(once() for _ in range(rounds))
+    return "{:.0f} ms ({:.0f} CPU)".format(
+        *map(statistics.median, zip(*(once() for _ in range(rounds)), strict=True))
+    )
 
 
 def followed(kit, page, rounds=7):
-    """From another process's commit to the card on the screen."""
+    """From another process's commit to the column's new count on the screen."""
     page.goto("/boards/big")
 
-    def once(number):
-        card, started = kit.card("New", board="big", priority=number + 1), time.perf_counter()
-        kit.claim(card)
-        page.locator(f"[data-card={card}]").wait_for()
+    def once():
+        before = page.locator(".total").first.inner_text()
+        kit.card("New", board="big")
+        started = time.perf_counter()
+        page.wait_for_function(
+            "(before) => document.querySelector('.total').textContent !== before", arg=before
+        )
         return (time.perf_counter() - started) * 1000
 
-    return max(map(once, range(rounds)))
+    return max(once() for _ in range(rounds))
 
 
 class Connection:
@@ -175,7 +175,7 @@ async def crowding(room, server, tabs, rounds, seconds):
 
 
 def report(name, value, target=""):
-    click.echo(f"{name:<58}{value:>12}   {target}")
+    click.echo(f"{name:<58}{value:>18}   {target}")
 
 
 @click.command()
@@ -206,10 +206,10 @@ def main(cards, lines, tabs, rounds):
                 )
             with chromium() as browser:
                 page = visitor(browser, room).new_page()
-                report(f"Board of {cards:,} cards, usable", f"{opened(page, '/boards/big'):.0f} ms", "300 ms")
+                report(f"Board of {cards:,} cards, usable", opened(page, "/boards/big"), "300 ms")
                 report(
                     f"Diff of {lines:,} lines, open",
-                    f"{opened(page, f'/requests/{request}'):.0f} ms",
+                    opened(page, f"/requests/{request}"),
                     "500 ms",
                 )
                 report("A change on the board, slowest of 7", f"{followed(kit, page):.0f} ms", "1,000 ms")

@@ -1,5 +1,7 @@
 """A Control Room on a real port, in this process, and the ways to visit it."""
 
+import json
+import subprocess
 import threading
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -12,6 +14,7 @@ from norns_mcp.cli.run import application
 from norns_mcp.engine.actors import Agent
 from norns_mcp.server import listening
 from norns_mcp.testing.kit import Kit
+from tests.support.programs import NORNS
 
 
 @dataclass
@@ -67,3 +70,14 @@ def serving(kit):
         hub.stopping.set()
         server.should_exit = server.force_exit = True
         thread.join(30)
+
+
+@contextmanager
+def running(kit, *flags):
+    """`norns run` as a process of its own, and that process's id."""
+    command = [*NORNS, "run", "--port", "0", "--no-window", "--json", *flags]
+    with subprocess.Popen(command, env=kit.env, cwd=kit.home, stdout=subprocess.PIPE) as process:
+        try:
+            yield Room(kit, json.loads(process.stdout.readline())["url"], None), process.pid
+        finally:
+            process.terminate()

@@ -1,11 +1,12 @@
 import json
-import re
+from unittest import mock
 
 import pytest
 
 from norns_mcp import engine
 from norns_mcp.engine.actors import Agent
 from norns_mcp.web import columns
+from norns_mcp.web.live import Beat
 from tests.support.boards import EXAMPLE
 from tests.teams import people
 
@@ -56,17 +57,27 @@ def test_the_stream_counts_only_the_persons_boards_and_ends_with_the_hub(norns, 
         assert all(each["inbox"] == 1 for each in heard)
 
 
-def test_pages_that_answer_one_beat_share_a_drawing_but_not_across_roles(norns, room, client):
+def test_pages_that_answer_one_beat_share_a_drawing_but_not_across_roles(norns, room, client, monkeypatch):
     norns.board(EXAMPLE)
     viewer, outsider = (
         room.client(people.add(norns, name, "viewer", name)) for name in ("default", "delivery")
     )
+    twin = room.client(people.add(norns, "twin", "admin"))
     norns.card("First", board="default")
-    with client.stream("GET", "/api/live") as stream:
-        heard = news(stream.iter_lines())
-        beat = {"X-Beat": next(heard)["beat"]}
-        answers = [each.get("/boards/default/columns", headers=beat) for each in (client, viewer, outsider)]
-        assert ['draggable="true"' in each.text for each in answers] == [True, False, False]
-        assert answers[2].status_code == 403
-        norns.card("Second", board="default")
-        assert re.search("First.*Second", client.get("/boards/default/columns").text, re.DOTALL)
+    drawn = mock.Mock(wraps=columns.view)
+    monkeypatch.setattr(columns, "view", drawn)
+    # The beat stands still, as it does between two commits.
+    beat = room.app.state.pulse.beat = norns.hub.read(Beat.read)
+
+    def ask(who, path="/boards/default/columns"):
+        return who.get(path, headers={"X-Beat": beat.token})
+
+    assert ask(client).text == ask(twin).text and drawn.call_count == 1
+    assert ['draggable="true"' in ask(each).text for each in (twin, viewer)] == [True, False]
+    assert [ask(each).status_code for each in (outsider, room.anonymous())] == [403, 401]
+    assert [ask(each, "/api/me").json()["name"] for each in (client, twin)] == ["admin", "twin"]
+    norns.card("Second", board="default")
+    assert "Second" in client.get("/boards/default/columns").text
+    norns.advance(9 * 3600)
+    beat.skew += 9 * 3600
+    assert ask(twin).status_code == 401

@@ -18,7 +18,7 @@ LOOK = """() => {
   const attributes = [...document.querySelectorAll("*")].flatMap((each) => [...each.attributes]);
   return {
     ran: "pwned" in window,
-    live: attributes.filter(({name, value}) => name.startsWith("on") || (/^(href|src)$/.test(name) && /pwned/.test(value))).length,
+    live: attributes.filter(({name, value}) => /^on|^(href|src)=.*pwned/.test(`${name}=${value}`)).length,
     reordered: (document.title + main.textContent).includes("\\u202e"),
     sideways: main.scrollWidth > main.clientWidth || document.documentElement.scrollWidth > innerWidth,
     shown: main.textContent.includes("<img id=pwned"),

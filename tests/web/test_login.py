@@ -36,7 +36,7 @@ def test_a_login_lasts_eight_hours_and_signs_with_the_humans_key(norns, room):
     assert browser.get("/api/me").status_code == 401
 
 
-def test_guesses_have_to_wait_and_do_not_tell_who_exists(norns, room):
+def test_guesses_have_to_wait_and_a_wrong_name_reads_like_a_wrong_password(norns, room):
     assert norns.human
 
     def guess(name, password="wrong"):

@@ -5,11 +5,13 @@ import sys
 
 import anyio
 import httpx2
+import pytest
 
 from norns_mcp.hub import presence
 from tests.support import servers
 from tests.support.cli import cli
 from tests.support.programs import NORNS
+from tests.web.room import running
 
 
 def test_one_command_sets_up_serves_both_and_stops_cleanly(norns):
@@ -42,6 +44,19 @@ def test_one_command_sets_up_serves_both_and_stops_cleanly(norns):
         finally:
             process.kill()
     assert presence.control_room(norns.hub) is None
+
+
+@pytest.mark.parametrize("flags", [["--work"], []], ids=["work", "button"])
+def test_a_stage_is_worked_by_the_flag_or_by_the_button(norns, flags):
+    argv = json.dumps([sys.executable, "-S", "-c", "print('Planned by a script.')"])
+    (norns.home / "hub.toml").write_text(
+        f'profile = "script"\n[profiles.script]\nargv = {argv}\nmcp = false\n'
+    )
+    card = norns.card()
+    with running(norns, *flags) as (room, _), room.client() as client:
+        assert flags or client.post(f"/api/cards/{card}/run", json={"stage": "plan"}).status_code == 200
+        (waiting,) = norns.hub.changes.until(norns.inbox, 60)
+        assert "Planned by a script." in client.get(f"/requests/{waiting['id']}").text
 
 
 def test_a_taken_port_or_a_bad_public_url_is_one_line(norns, room):

@@ -19,7 +19,7 @@ function switchTheme() {
 async function logOut(button) {
   await forms.attempt(button, async () => {
     await post("/api/logout");
-    localStorage.removeItem("csrf");
+    for (const name of Object.keys(localStorage)) if (name !== "notify") localStorage.removeItem(name);
     location.assign("/login");
   });
 }
