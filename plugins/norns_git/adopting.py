@@ -14,7 +14,12 @@ def adapt(context: Context, repository: Path, board: Json) -> list[str]:
     board["isolation"] = "checkout"
     for stage in board["stage"]:
         if stage["name"] in ("plan", "review"):
-            stage["edits"] = []
+            stage.setdefault("edits", [])
+    # On a board that is made for the user, "auto" would fail the first card on what is already broken.
+    checked = [stage for stage in board["stage"] if stage.get("checks") == "auto"]
+    for stage in checked:
+        del stage["checks"]
+    checked += [stage for stage in board["stage"] if stage["name"] == "code" and "checks" not in stage]
     repo = Repository(context, str(repository))
     head = repo.find("HEAD")
     if head is None:
@@ -25,7 +30,7 @@ def adapt(context: Context, repository: Path, board: Json) -> list[str]:
     bench = Bench(context, repo, "setup", head, project.setup(), [])
     with repo.lock("setup"):
         try:
-            return list(_try(bench, project, board))
+            return list(_try(bench, project, board, checked))
         finally:
             bench.worktree.remove()
 
@@ -35,7 +40,7 @@ def _why(result: CheckResult) -> str:
     return f"{verdict}: {' '.join(' '.join(result.output.splitlines()[-2:]).split())[-300:]}"
 
 
-def _try(bench: Bench, project: Project, board: Json) -> Iterator[str]:
+def _try(bench: Bench, project: Project, board: Json, checked: list[Json]) -> Iterator[str]:
     shown = " and ".join(f"`{shlex.join(argv)}`" for argv in bench.setup)
     if problem := bench.install(bench.reset(bench.base), bench.base):
         yield f"Left out setup {shown}, which {_why(problem)}"
@@ -58,6 +63,5 @@ def _try(bench: Bench, project: Project, board: Json) -> Iterator[str]:
             yield f"Enabled the check `{shlex.join(spec.argv)}`, which passes."
         else:
             yield f"Left out the check `{shlex.join(spec.argv)}`, which {_why(result)}"
-    for stage in board["stage"]:
-        if passing and stage["name"] == "code":
-            stage["checks"] = passing
+    for stage in checked if passing else ():
+        stage["checks"] = passing

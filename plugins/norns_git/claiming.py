@@ -26,7 +26,7 @@ def prepare(call: Call) -> Json:
         if not work.visit.carry:
             # From here on, what the lane holds is this visit's own.
             work.save(replace(work.visit, carry=True))
-    if not (work.visit.remote or work.visit.checkout):
+    if call.board.extra.keys() & {"setup", "copy"} and not (work.visit.remote or work.visit.checkout):
         with work.repo.lock(f"{work.name}.setup"):
             _furnish(work)
     described = {**where, "branch": work.branch, "base": work.origin.base}
@@ -40,7 +40,7 @@ def prepare(call: Call) -> Json:
 def _decide(work: Work, before: Visit | None) -> None:
     """Where the visit works, and from which commit. A later lease of the same visit keeps that commit."""
     call = work.call
-    if before is None or before.id != call.track.visit:
+    if before is None or before.id != call.track.visit or not _has_start(work, before):
         visit = replace(starts.plan(work), remote=call.agent.remote)
         if not (checkout.is_wanted(work) and checkout.settle(work, visit, before)):
             work.save(visit)
@@ -58,13 +58,23 @@ def _decide(work: Work, before: Visit | None) -> None:
         work.save(replace(before, checkout=None, remote=call.agent.remote, carry=True))
 
 
+def _has_start(work: Work, visit: Visit) -> bool:
+    """A merge that another replica made and never pushed has to be made again."""
+    try:
+        remote.obtain(work.call, work.repo, {"commit": visit.start, "branch": work.branch})
+    except Refusal:
+        return False
+    return True
+
+
 def _open_worktree(work: Work, is_first: bool) -> None:
     worktree, visit = work.worktree, work.visit
     if not worktree.exists:
         if not is_first:
             remote.obtain(work.call, work.repo, {"commit": visit.start, "branch": work.branch})
         tip = None if is_first else work.repo.tip(work.branch)
-        worktree.create(snapshots.reconcile(work, [tip] if tip else []), work.branch, visit=visit.id)
+        create = worktree.create if tip else worktree.create_on_new_branch
+        create(snapshots.reconcile(work, [tip] if tip else []), work.branch, visit=visit.id)
         return
     if cut_off := worktree.notes["moving"]:
         worktree.move(cut_off, work.branch)

@@ -5,9 +5,13 @@ from __future__ import annotations
 import os
 import re
 import subprocess
+import threading
+import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
 
 from norns_mcp.api import Context, Refusal
 
@@ -28,6 +32,7 @@ _FOREIGN = re.compile(
 _ENV = {"GIT_TERMINAL_PROMPT": "0", "GIT_LITERAL_PATHSPECS": "1", "LANGUAGE": "en"}
 DURABLE = ("-c", "core.fsync=committed", "-c", "core.fsyncMethod=batch")
 PATCH = ("-p", "-M", "--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty")
+READ_SECONDS = 60
 
 Finished = subprocess.CompletedProcess[bytes]
 
@@ -72,7 +77,9 @@ class Git:
     def using(self, **env: str) -> Git:
         return replace(self, env={**self.env, **env})
 
-    def start(self, *args: str, stdin: bool = False) -> subprocess.Popen[bytes]:
+    def start(
+        self, *args: str, stdin: bool = False, stderr: IO[bytes] | int = subprocess.PIPE
+    ) -> subprocess.Popen[bytes]:
         tree = [f"--work-tree={self.folder}"] if self.folder else []
         try:
             # In a session of its own git cannot prompt, and finishes its step when the hub is killed.
@@ -82,7 +89,7 @@ class Git:
                 env={**_ENV, **self.env},
                 stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
+                stderr=stderr,
                 start_new_session=True,
             )
         except OSError as error:
@@ -120,14 +127,19 @@ class Git:
         return None if done.returncode else os.fsdecode(done.stdout).rstrip("\n")
 
     def head(self, limit: int, *args: str, ok: tuple[int, ...] = (0,)) -> tuple[bytes, bool]:
-        """The start of a command's output, and whether there was more."""
-        with self.start(*args) as process:
-            assert process.stdout and process.stderr
-            out = process.stdout.read(limit + 1)
-            if len(out) > limit:
-                process.kill()
-                return out[:limit], True
-            err = process.stderr.read()
-        if process.returncode not in ok:
-            raise self.failure(Finished(args, process.returncode, out, err))
+        """The start of a command's output, and whether there was more, or it had to be stopped."""
+        with TemporaryFile() as errors, self.start(*args, stderr=errors) as process:
+            assert process.stdout
+            started = time.monotonic()
+            (timer := threading.Timer(READ_SECONDS, process.kill)).start()
+            try:
+                out = process.stdout.read(limit + 1)
+                if len(out) > limit or time.monotonic() - started >= READ_SECONDS:
+                    process.kill()
+                    return out[:limit], True
+            finally:
+                timer.cancel()
+            if process.wait() not in ok:
+                errors.seek(0)
+                raise self.failure(Finished(args, process.returncode, out, errors.read()))
         return out, False

@@ -47,9 +47,9 @@ def environment(worktree: Worktree, step: str) -> dict[str, str]:
     first = [*([venv / _BIN] if venv else []), worktree.path / "node_modules" / ".bin"]
     if step == "check":
         first.append(checkout / "node_modules" / ".bin")
-        if not own:
-            inherited = filter(None, [env.get("PYTHONPATH")])
-            env["PYTHONPATH"] = os.pathsep.join([*_import_roots(worktree, venv), *inherited])
+        # Before whatever is installed: the checkout's code, or a copy that `setup` made of an older commit's.
+        roots = _import_roots(worktree, None if own else venv)
+        env["PYTHONPATH"] = os.pathsep.join([*roots, *filter(None, [env.get("PYTHONPATH")])])
     env["PATH"] = os.pathsep.join(
         [*(str(each) for each in first if each.is_dir()), env.get("PATH", os.defpath)]
     )

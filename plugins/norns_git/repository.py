@@ -107,11 +107,15 @@ class Repository:
 
     def hide_own_folders(self) -> None:
         file = self.common / "info" / "exclude"
-        lines = file.read_bytes().splitlines() if file.exists() else []
-        if missing := [line for folder in OWN_FOLDERS if (line := f"/{folder}/".encode()) not in lines]:
+
+        def missing() -> list[bytes]:
+            lines = file.read_bytes().splitlines() if file.exists() else []
+            return [line for folder in OWN_FOLDERS if (line := f"/{folder}/".encode()) not in lines]
+
+        if missing():
             file.parent.mkdir(exist_ok=True)
-            with file.open("ab") as out:
-                out.write(b"\n".join([b"", *missing, b""]))
+            with self.lock("exclude"), file.open("ab") as out:
+                out.write(b"".join(b"\n" + line for line in missing()) + b"\n")
 
     def find(self, revision: str) -> str | None:
         return self.git.maybe("rev-parse", "--verify", "--quiet", f"{revision}^{{commit}}")

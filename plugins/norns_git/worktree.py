@@ -19,6 +19,8 @@ from norns_git.folder import Folder, matches_in
 from norns_git.repository import Repository, clear_stale
 from norns_mcp.api import Json, Refusal
 
+_IN_PARALLEL = ("-c", "checkout.workers=0", "-c", "checkout.thresholdForParallelism=500")
+
 
 def delete(path: Path) -> None:
     """Also what a tool has made read-only."""
@@ -73,11 +75,31 @@ class Worktree(Folder):
             clear_stale(self.repo.common / "refs" / "heads" / f"{branch}.lock")
         attach = ["--no-track", "-B", branch] if branch else ["--detach"]
         # Git trips over another worktree's half-written files. The long part, the checkout, needs no lock.
+        self.repo.hide_own_folders()
         with self.repo.lock("worktrees"):
-            self.repo.hide_own_folders()
             self.repo.git("worktree", "add", "--quiet", "--no-checkout", *attach, str(self.path), commit)
         self._check_out(commit)
         self.note(**{"moving": None, **notes})
+
+    def create_on_new_branch(self, commit: str, branch: str, /, **notes: Any) -> None:
+        """Writes the four files of gitrepository-layout(5) that `git worktree add` takes three processes for."""
+        if (self.repo.common / "reftable").exists():
+            self.create(commit, branch, **notes)
+            return
+        self._make_room()
+        self.repo.hide_own_folders()
+        clear_stale(self.repo.common / "refs" / "heads" / f"{branch}.lock")
+        draft, pointer = self.repo.private / f"{self.name}.new", self.path / ".git"
+        for folder in (draft, self.git.gitdir.parent):
+            folder.mkdir(exist_ok=True)
+        files = {"commondir": "../..", "gitdir": pointer.as_posix(), "HEAD": f"ref: refs/heads/{branch}"}
+        for name, line in files.items():
+            (draft / name).write_bytes(os.fsencode(f"{line}\n"))
+        draft.rename(self.git.gitdir)
+        self.path.mkdir(parents=True)
+        pointer.write_bytes(os.fsencode(f"gitdir: {self.git.gitdir.as_posix()}\n"))
+        self._check_out(commit, "reset", "--hard", "--quiet")
+        self.note(moving=None, **notes)
 
     def _make_room(self) -> None:
         if not self.git.gitdir.exists():
@@ -91,17 +113,8 @@ class Worktree(Folder):
             raise Refusal("conflict", f"The worktree {other} has the name {self.name}. Move or remove it.")
         self.remove()
 
-    def _check_out(self, commit: str) -> None:
-        self.git(
-            "-c",
-            "checkout.workers=0",
-            "-c",
-            "checkout.thresholdForParallelism=500",
-            "read-tree",
-            "--reset",
-            "-u",
-            commit,
-        )
+    def _check_out(self, commit: str, *command: str) -> None:
+        self.git(*_IN_PARALLEL, *(command or ("read-tree", "--reset", "-u")), commit)
         submodules.fill(self.repo, self.repo.checkout, self.path, self.git, commit)
 
     def unlock(self) -> None:

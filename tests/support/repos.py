@@ -14,7 +14,7 @@ _ENV = {
 
 def git(folder, *args):
     """Runs git as a person with an identity and no other settings would, and returns its output."""
-    options = ["-c", "protocol.file.allow=always", "-c", "core.quotePath=false"]
+    options = ["-c", "protocol.file.allow=always", "-c", "core.quotePath=false", "-c", "gc.auto=0"]
     done = subprocess.run(
         ["git", *options, *map(str, args)],
         cwd=folder,

@@ -18,7 +18,7 @@ from tests.support.programs import installed, unavailable
 
 UNITTEST = "import unittest\nclass T(unittest.TestCase):\n    def test_it(self): pass\n"
 UV = {
-    "pyproject.toml": '[project]\nname = "demo"\nversion = "1"\ndependencies = ["idna"]\n'
+    "pyproject.toml": '[project]\nname = "demo"\nversion = "1"\ndescription = "Demo"\ndependencies = ["idna"]\n'
     '[dependency-groups]\ndev = ["pytest"]\n'
     '[build-system]\nrequires = ["flit_core"]\nbuild-backend = "flit_core.buildapi"\n',
     "src/demo/__init__.py": '"""Demo."""\nimport idna\nVALUE = idna.decode("old")\n',
@@ -94,20 +94,22 @@ def own_tools(monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
 
 
-def adopt(norns, context, repository):
-    definition = boards.template("default")[0] | {"name": "b", "prefix": "B", "workspace": str(repository)}
+def adopt(context, repository, template="default"):
+    definition = boards.template(template)[0] | {"name": "b", "prefix": "B", "workspace": str(repository)}
     return definition, "\n".join(norns_setup(context, repository, definition))
 
 
-def test_norns_setup_enables_only_the_checks_that_pass_today(norns, context, repo, own_tools):
+def test_norns_setup_enables_only_the_checks_that_pass_today(context, repo, own_tools):
     repos.commit(repo, {"tests/test_a.py": UNITTEST, "ruff.toml": "", "debt.py": "import os\n"})
-    definition, said = adopt(norns, context, repo)
+    definition, said = adopt(context, repo)
     plan, code, review = definition["stage"]
     assert (definition["isolation"], plan["edits"], review["edits"]) == ("checkout", [], [])
     assert [each["name"] for each in code["checks"]] == ["unittest"]
     assert "Left out the check `ruff check .`" in said
     assert len(repos.git(repo, "worktree", "list").splitlines()) == 1
     assert repos.git(repo, "status", "--porcelain") == ""
+    delivery = adopt(context, repo, "delivery")[0]
+    assert [stage["checks"] for stage in delivery["stage"] if "checks" in stage] == [code["checks"]] * 2
 
 
 @pytest.fixture(params=["uv", "npm"])
@@ -142,7 +144,7 @@ def test_a_project_with_real_dependencies_passes_its_checks_on_the_first_card(
 ):
     repository, change = project
     if isolation == "checkout":
-        definition, said = adopt(norns, context, repository)
+        definition, said = adopt(context, repository)
         assert "setup" in definition and "checks" in definition["stage"][1], said
     else:
         definition = {"name": "b", "prefix": "B", "workspace": str(repository)}

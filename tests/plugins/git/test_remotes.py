@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from norns_git import remote
 from norns_mcp.testing.kit import Kit
 from tests.plugins.git.support import approve, edit, folder, land, observed, python, refresh, request
 from tests.support import repos
@@ -84,7 +85,9 @@ def test_a_url_is_cloned_and_a_card_lands_there(norns, repo, origin, start):
     edit(start(workspace=origin.as_uri()), {"a.txt": "x"}).submit()
     repos.commit(repo, {"newer.txt": "x"})
     git(repo, "push", "origin", "main")
-    assert (folder(norns.claim(norns.card(board="b"))) / "newer.txt").exists()
+    second = folder(norns.claim(norns.card(board="b")))
+    assert (second / "newer.txt").exists()
+    assert git(second, "status", "--short", "--branch") == "## norns/B-2"
     approve(norns)
     assert git(origin, "branch") == "* main"
     land(norns, "B-1")
@@ -155,12 +158,12 @@ def test_a_strangers_branch_of_the_same_name_is_not_replaced(repo, origin, start
     assert git(origin, "rev-parse", "norns/B-1") == theirs
 
 
-@pytest.mark.parametrize("remote", [True, False])
+@pytest.mark.parametrize("elsewhere", [True, False])
 def test_a_replica_with_its_own_clone_checks_shows_and_lands_the_commit(
-    norns, origin, start, worker, replica, remote
+    norns, origin, start, worker, replica, elsewhere
 ):
     lease = start({"name": "code", "checks": [HOLDS_X]}, "review", workspace=origin.as_uri())
-    if remote:
+    if elsewhere:
         worker(lease, {"a.txt": "x"})
     else:
         lease = edit(norns.claim("B-1", resume=True, remote=False), {"a.txt": "x"})
@@ -174,3 +177,25 @@ def test_a_replica_with_its_own_clone_checks_shows_and_lands_the_commit(
     approve(norns)
     land(norns, "B-1")
     assert git(origin, "show", "main:a.txt", "main:b.txt") == "xy"
+
+
+def test_a_replica_takes_over_a_join_that_another_began(norns, origin, start, replica):
+    stages = auto("plan", next=["left", "right"]), auto("left", next="join"), auto("right"), "join"
+    start(*stages, workspace=origin.as_uri()).submit()
+    for name in ("left", "right"):
+        edit(norns.claim("B-1", stage=name), {name: "x"}).submit()
+    norns.call("stage_release", lease=norns.claim("B-1").lease)
+    replica.claim("B-1").submit()
+    assert observed(replica)["files"] == ["left", "right"]
+
+
+def test_a_push_whose_answer_was_lost_is_found_and_not_asked_about(norns, origin, start, monkeypatch):
+    lease, real = edit(start({"name": "code", "confirm_writes": False}), {"a.txt": "x"}), remote.push
+
+    def cut_off(*arguments):
+        real(*arguments)
+        raise ConnectionResetError
+
+    monkeypatch.setattr(remote, "push", cut_off)
+    assert lease.call("git_push")["commit"] == git(origin, "rev-parse", "norns/B-1")
+    assert norns.inbox() == []
