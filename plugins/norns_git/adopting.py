@@ -23,7 +23,9 @@ def adapt(context: Context, repository: Path, board: Json) -> list[str]:
     repo = Repository(context, str(repository))
     head = repo.find("HEAD")
     if head is None:
-        return ["This repository has no commits yet. Make one before the first card is claimed."]
+        return [
+            "This repository has no commits yet, so the board has no checks. Commit before the first claim."
+        ]
     project = Project(repo, head)
     if not project.checks():
         return ["Found no checks to run. You can list them under `checks` in the board's code stage."]
