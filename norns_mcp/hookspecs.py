@@ -46,6 +46,14 @@ def norns_before_call(call: Call, tool: str, args: dict[str, Any]) -> None:
 
 
 @hookspec
+def norns_concerns(call: Call) -> bool | None:
+    """False leaves the plugin out of this stage's claim and submission, which saves each of its hooks a thread.
+
+    It has no thread or time limit of its own, so it only looks at `call`.
+    """
+
+
+@hookspec
 def norns_workspace(call: Call) -> dict[str, Any] | None:
     """At a claim: prepare where the agent works, and describe it. A `Refusal` escalates the track."""
 

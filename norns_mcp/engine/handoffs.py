@@ -63,10 +63,11 @@ def submit(tx: Tx, at: Place, authored: Json, observed: Json, has_checks: bool) 
         raise Refusal("conflict", "The board changed just now. Call stage_submit again.")
     before = len(flow.visits)
     handoff = record(flow, visit, authored, observed, run.agent, run)
-    flow.end_run(run, "submitted")
+    # The lease is ended below, together with its result; until then leaving the stage must not cancel it.
+    flow.ending = run
     proceed(flow, visit, handoff, has_checks)
     result = outcome(flow, visit, flow.visits[before:])
-    tx.update(tables.runs, run, result=result)
+    flow.end_run(run, "submitted", result=result)
     return result
 
 

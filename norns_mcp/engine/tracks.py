@@ -29,6 +29,7 @@ class Tracks:
         self.visits = tx.find(tables.visits, card_id=card.id) if visits is None else visits
         self.opened: list[Row] = []
         """The requests opened in this transaction."""
+        self.ending: Row | None = None
 
     @classmethod
     def of(cls, tx: Tx, card_id: int, actor: str) -> Self:
@@ -69,7 +70,7 @@ class Tracks:
 
     def interrupt(self, visit: Row, outcome: str) -> None:
         """Ends the lease or withdraws the request that a track is waiting on. Its held writes stay."""
-        if visit.status == "claimed":
+        if visit.status == "claimed" and not (self.ending and self.ending.visit_id == visit.id):
             for run in self.tx.find(tables.runs, visit_id=visit.id, ended_at=None):
                 self.end_run(run, outcome)
         elif visit.status in ("waiting_approval", "waiting_answer", "waiting", "escalated"):

@@ -188,6 +188,14 @@ class Plugins:
             lambda: implementation.function(*map(arguments.get, implementation.argnames)),
         )
 
+    def declines(self, plugin: Plugin, call: object) -> bool:
+        if (concerns := plugin.hooks.get("norns_concerns")) is None:
+            return False
+        try:
+            return concerns.function(*[call] * len(concerns.argnames)) is False
+        except Exception as error:
+            raise PluginFault(plugin.name, f"failed in norns_concerns: {self.explain(error)}") from None
+
     def guard(self, plugin: str, what: str, seconds: float | None, function: Callable[[], Any]) -> Any:
         """Runs a plugin's code under a time limit. Whatever goes wrong comes back as a refusal."""
         future = self._threads.submit(function)

@@ -24,6 +24,7 @@ QUICK_SECONDS = 20
 SLOW_SECONDS = 120
 WORKSPACE_SECONDS = 1800
 """Long enough to install a project's dependencies."""
+_OF_A_STAGE = ("norns_workspace", "norns_brief", "norns_submit", "norns_checks")
 
 
 def note_enforcers(hub: Hub) -> set[str]:
@@ -55,8 +56,10 @@ def ask(
 ) -> Iterator[Any]:
     """What each plugin with the hook says, leaving out None."""
     for plugin in hub.plugins.implementing(hook):
-        said = hub.plugins.call(plugin, hook, seconds, call=Call(hub, plugin.name, agent, place), **more)
-        if said is not None:
+        call = Call(hub, plugin.name, agent, place)
+        if hook in _OF_A_STAGE and hub.plugins.declines(plugin, call):
+            continue
+        if (said := hub.plugins.call(plugin, hook, seconds, call=call, **more)) is not None:
             yield said
 
 

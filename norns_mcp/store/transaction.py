@@ -13,6 +13,7 @@ from norns_mcp.values import dumps
 if TYPE_CHECKING:
     from norns_mcp.store.database import Store
 
+_PLAIN = frozenset([str, int, float, type(None)])
 Shape = tuple[tuple[str, bool], ...]
 
 
@@ -74,7 +75,7 @@ class Tx:
         """Executes, and returns what reads the results. Dicts and lists are stored as JSON."""
         sql, constants, read = query.compiled(self._dialect)
         for name, value in values.items():
-            if isinstance(value, dict | list):
+            if type(value) not in _PLAIN and isinstance(value, dict | list):
                 values[name] = dumps(value)
         self.cursor.execute(sql, {**constants, **values} if constants else values)
         return read

@@ -24,6 +24,11 @@ def norns_keys() -> Keys:
 
 
 @hookimpl
+def norns_concerns(call: Call) -> bool:
+    return _has_workspace(call) or "evidence" in call.stage.extra
+
+
+@hookimpl
 def norns_workspace(call: Call) -> Json | None:
     if _has_workspace(call):
         from norns_git.claiming import prepare

@@ -4,7 +4,7 @@ import http.client
 import json
 import subprocess
 from contextlib import ExitStack
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from norns_mcp import engine
 from norns_mcp.testing.kit import PASSWORD
@@ -12,6 +12,7 @@ from tests.bench import timing
 from tests.bench.core import Norns, growth_table
 from tests.support.programs import NORNS
 from tests.support.servers import http_server
+from tests.teams.replicas import Replica
 
 ENVELOPE = {
     "io.modelcontextprotocol/protocolVersion": "2026-07-28",
@@ -114,3 +115,35 @@ def commands(folder, homes, seed):
     with ExitStack() as stack:
         samplers = {size: _commands(Norns(stack, home, size, seed), folder) for size, home in homes.items()}
         growth_table("Commands, by number of cards (ms)", samplers, calls=1, rounds=3)
+
+
+def _pages(stack, norns):
+    replica = Replica(norns.kit.env, norns.kit.home)
+    stack.callback(replica.kill)
+    replica.await_start()
+    connection = connect(f"http://127.0.0.1:{replica.port}")
+    headers = {"Content-Type": "application/json", "Origin": f"http://127.0.0.1:{replica.port}"}
+    response, _ = request(connection, "POST", "/api/login", json.dumps({"password": PASSWORD}), headers)
+    cookie = {"Cookie": response.headers["Set-Cookie"].partition(";")[0]}
+    norns.leased("stage_submit", summary=norns.text.words(60))
+    paths = {
+        "inbox": lambda: "/",
+        "review": lambda waiting=norns.last["request"]: f"/requests/{waiting}",
+        "board": lambda: "/boards/default",
+        "board, searched": lambda: f"/boards/default?q={quote(norns.text.query())}",
+        "card": lambda: f"/cards/{norns.some()}",
+        "run": lambda: "/runs/1",
+        "machine editor": lambda: "/boards/default/machine",
+        "statistics": lambda: "/stats",
+        "settings": lambda: "/settings",
+    }
+    return {
+        name: lambda path=path: timing.elapsed(lambda: request(connection, "GET", path(), None, cookie))
+        for name, path in paths.items()
+    }
+
+
+def pages(homes, seed):
+    with ExitStack() as stack:
+        samplers = {size: _pages(stack, Norns(stack, home, size, seed)) for size, home in homes.items()}
+        growth_table("Pages' server time, by number of cards (ms)", samplers, calls=5)

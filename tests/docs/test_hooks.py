@@ -7,6 +7,7 @@ import pytest
 from norns_mcp.api import Context
 from norns_mcp.hub import boards, deciding
 from tests.docs.pages import blocks
+from tests.support.boards import board
 from tests.support.programs import ROOT
 from tests.support.refusals import refused
 
@@ -16,7 +17,7 @@ IMPORTS, *EXAMPLES = blocks((ROOT / "docs/hooks.md").read_text("utf-8"), "python
 @pytest.fixture
 def example(norns, request):
     """Installs the example of the hook that the test is named after."""
-    [source] = [each for each in EXAMPLES if f"def {request.node.name.replace('test_', 'norns_')}(" in each]
+    source = [each for each in EXAMPLES if f"def {request.node.name.replace('test_', 'norns_')}(" in each][-1]
     module = ModuleType("example")
     exec(IMPORTS + source, vars(module))
     norns.install("example", module)
@@ -49,6 +50,12 @@ def test_keys(norns, example):
 def test_before_call(norns, lease):
     with refused("not_allowed", "needs a body"):
         norns.card()
+
+
+def test_concerns(norns, lease):
+    assert "changelog" not in lease.brief
+    norns.board(board("release"))
+    assert "changelog" in norns.claim(norns.card(board="b")).brief
 
 
 def test_workspace(lease):
