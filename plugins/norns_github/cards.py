@@ -12,7 +12,7 @@ from norns_github.search import CEILING, parse, search
 from norns_mcp.api import Connector, Item, Json, Refusal, remote
 
 _ONE = re.compile(
-    r"(?:([\w-]+/[\w.-]+)#|#|https?://[^/]+/([\w-]+/[\w.-]+)/(?:issues|pull)/)?(\d{1,10})(?:[/#?]\S*)?"
+    r"(?:([\w-]+/[\w.-]+)#|#|(https?://[^/]+/[\w-]+/[\w.-]+)/(?:issues|pull)/)?(\d{1,10})(?:[/#?]\S*)?"
 )
 _LONGEST_WAIT = 65
 

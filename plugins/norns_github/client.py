@@ -122,7 +122,7 @@ class Client(remote.Service):
         reply = self.exchange(lambda: self._send(auth, verb, path, query, body), write=verb != "GET")
         if reply.status == 401:
             self._minted = ("", 0.0)
-        if reply.status == 202:
+        if reply.status == 202 and verb == "GET":
             raise Refusal("unavailable", "GitHub is still preparing that. Try again shortly.", retry_after=2)
         return reply
 

@@ -67,6 +67,8 @@ def within(connector: Connector, name: str | None) -> Repository:
         raise Refusal("invalid", f"Name a repo. The connector reaches {_scope(settings)}.")
     if not (clean := repository_name(name)):
         raise Refusal("invalid", f"{quoted(name)} is not a repository. Write it as owner/name.")
+    if (host := _host_of(name)) and not _is_host(host, settings):
+        raise Refusal("not_allowed", f"{quoted(name)} is not on the connector's host, {settings.web_url}.")
     if not _in_scope(settings, clean):
         raise Refusal("not_allowed", f"{clean} is outside the connector's scope: {_scope(settings)}.")
     # GitHub ignores case. One spelling keeps a repeated write, link or import the same one.
@@ -114,11 +116,13 @@ def _of_workspace(call: Call, settings: Settings) -> str | None:
     else:
         checkout, visit = call.agent.checkout, None
     url = _origin(str(checkout), visit) if checkout else ""
-    host = re.match(r"(?:\w+://)?(?:[^@/]+@)?([^:/]+)", url)
-    name = repository_name(url)
-    return (
-        name if host and _is_host(host[1].lower(), settings) and name and _in_scope(settings, name) else None
-    )
+    host, name = _host_of(url), repository_name(url)
+    return name if host and _is_host(host, settings) and name and _in_scope(settings, name) else None
+
+
+def _host_of(address: str) -> str | None:
+    found = re.match(r"\s*(?:\w+://(?:[^@/]+@)?([^:/]+)|(?:[^@/]+@)?([^:/]+):)", address)
+    return (found[1] or found[2]).lower().removeprefix("www.") if found else None
 
 
 def _is_host(host: str, settings: Settings) -> bool:

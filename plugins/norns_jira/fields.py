@@ -110,6 +110,13 @@ def shaped(site: Site, project: str, screen: Screen, values: Json) -> Json:
     return result
 
 
+def refuse_loss(screen: Screen, values: Json, present: Json) -> None:
+    """A long text field is read in pieces, and the first one must not be saved as the whole."""
+    for id, value in values.items():
+        if value and isinstance(present.get(id), str):
+            remote.check_replaceable(present[id], screen[id]["name"], "Clear it first, with null")
+
+
 def _field_id(screen: Screen, name: str) -> str:
     if name in screen:
         return name

@@ -100,7 +100,8 @@ def create_issue(
 
 def _resolve_update(call: Call, args: Json) -> Json:
     site = Site.of(call.connector())
-    raw = site.issue(args["key"], ["description"], expand="editmeta" if args.get("fields") else None)
+    wanted, expand = ("*all", "editmeta") if args.get("fields") else ("description", None)
+    raw = site.issue(args["key"], [wanted], expand=expand)
     project = raw["key"].rpartition("-")[0]
     current = raw["fields"].get("description") or ""
     if args.get("format") == "markdown":
@@ -117,6 +118,7 @@ def _resolve_update(call: Call, args: Json) -> Json:
                 "unavailable", f"Jira lists no editable field of {raw['key']}, so nothing was changed."
             )
         resolved["fields"] = screens.shaped(site, project, screen, args["fields"])
+        screens.refuse_loss(screen, resolved["fields"], raw["fields"])
     return {**resolved, "key": raw["key"]}
 
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 from norns_mcp.api import Connector, Json, Refusal, quoted
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 PROJECT_KEY = r"[A-Z][A-Z0-9_]{0,254}"
 
 _ISSUE = re.compile(rf"(?:https?://\S+/browse/)?({PROJECT_KEY}-[0-9]{{1,12}})(?:[?#]\S*)?", re.I | re.ASCII)
+_HOST = re.compile(r"\s*https?://([^/:]*)", re.I)
 
 
 def issue_key(text: str) -> str | None:
@@ -49,6 +51,9 @@ class Site:
         """An issue's key, safe in a URL, which the library does not escape."""
         if not (key := issue_key(text)):
             raise Refusal("invalid", f"{quoted(text)} is not an issue key such as {self.projects[0]}-12.")
+        host, own = _HOST.match(text), urlsplit(self.client.settings.server).hostname
+        if host and host[1].lower() != own:
+            raise Refusal("not_allowed", f"{quoted(text)} is not on the connector's site, {own}.")
         if not self.reaches(key):
             raise self._outside(key)
         return key

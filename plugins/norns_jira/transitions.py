@@ -8,8 +8,8 @@ from norns_jira.site import Site
 from norns_mcp.api import Call, Json, Refusal, fill, quoted, remote, tool
 
 
-def _with_transitions(site: Site, key: str) -> Json:
-    return site.issue(key, ["status"], expand="transitions,transitions.fields")
+def _with_transitions(site: Site, key: str, fields: str = "status") -> Json:
+    return site.issue(key, [fields], expand="transitions,transitions.fields")
 
 
 @tool(effect="read", connector="jira")
@@ -58,11 +58,12 @@ def _resolve(call: Call, args: Json) -> Json:
     if not (wanted := args.get("transition") or args.get("to")):
         raise Refusal("invalid", "Give transition, or the status to go to. jira_list_transitions lists them.")
     comment = markup.to_wiki(args.get("comment", ""), args.get("format", "wiki"), "comment")
-    raw = _with_transitions(site, args["key"])
+    raw = _with_transitions(site, args["key"], "*all" if args.get("fields") else "status")
     chosen = _choose(raw, wanted, args.get("to"))
     project = raw["key"].rpartition("-")[0]
     screen = chosen.get("fields") or {}
     values = screens.shaped(site, project, screen, args.get("fields", {}))
+    screens.refuse_loss(screen, values, raw["fields"])
     given = {*values, "comment"} if comment else set(values)
     if missing := screens.missing(screen, given):
         # A value that the issue already has will do.
@@ -71,15 +72,20 @@ def _resolve(call: Call, args: Json) -> Json:
     return remote.compact(key=raw["key"], transition=chosen["id"], to=to, fields=values, comment=comment)
 
 
-def _arrived(site: Site, key: str, to: str, values: Json) -> Json | None:
-    raw = site.issue(key, [*views.BRIEF, *values])
+def _arrived(site: Site, key: str, transition: str, to: str, values: Json) -> Json | None:
+    raw = site.issue(key, [*views.BRIEF, *values], expand="transitions")
     there = raw["fields"]["status"]["name"] == to and screens.hold(values, raw["fields"])
-    return views.report(site, raw) if there else None
+    # One that is still on offer may lead from this status to itself, which leaves nothing to recognise it by.
+    # One that is named after its status does no more than lead there.
+    loops = any(
+        each["id"] == transition and each["name"].lower() != to.lower() for each in raw["transitions"]
+    )
+    return views.report(site, raw) if there and not loops else None
 
 
 def _reconcile(call: Call, args: Json) -> Json | None:
     site = Site.of(call.connector())
-    if not (issue := _arrived(site, args["key"], args["to"], args.get("fields", {}))):
+    if not (issue := _arrived(site, args["key"], args["transition"], args["to"], args.get("fields", {}))):
         return None
     _link(call, issue, args["to"])
     if not args.get("comment"):
@@ -131,15 +137,16 @@ def _move(call: Call, site: Site, key: str, transition: str, to: str, values: Js
             added = {"add": {"body": comment, "properties": [views.mark(call)]}}
             site.client.write("POST", path, {**sent, "update": {"comment": [added]}})
             return True
-        if not (comment and refusal.code == "outcome_unknown" and _surely_arrived(site, key, to, values)):
+        unknown = refusal.code == "outcome_unknown"
+        if not (comment and unknown and _surely_arrived(site, key, transition, to, values)):
             raise
     return False
 
 
-def _surely_arrived(site: Site, key: str, to: str, values: Json) -> bool:
+def _surely_arrived(site: Site, key: str, transition: str, to: str, values: Json) -> bool:
     """Asked here because `reconcile` only looks, and would leave the comment unsent."""
     try:
-        return _arrived(site, key, to, values) is not None
+        return _arrived(site, key, transition, to, values) is not None
     except Refusal:
         return False
 

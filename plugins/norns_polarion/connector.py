@@ -1,5 +1,6 @@
 """`norns connector test` and `norns card import` for a Polarion connector."""
 
+import re
 from collections.abc import Iterator
 
 from norns_mcp.api import Connector, Item, Json
@@ -7,6 +8,8 @@ from norns_polarion import lucene, text
 from norns_polarion.project import Project, address
 
 BATCH = 100
+
+_ID = re.compile(r"(?:\w[\w.-]*/)?\w+-[0-9]+")
 
 
 def test(connector: Connector) -> str:
@@ -17,8 +20,14 @@ def test(connector: Connector) -> str:
 
 
 def cards(connector: Connector, query: str) -> Iterator[Item]:
-    here = connector.shared(Project)
-    for item in filter(here.holds, _matches(here, text.legal(lucene.scoped(here.id, query)))):
+    """The work items that a Lucene query finds, or those whose ids it lists."""
+    here, words = connector.shared(Project), query.replace(",", " ").split()
+    if words and all(map(_ID.fullmatch, words)):
+        # As Lucene, an id would also find each item that mentions it.
+        found: Iterator[Json] = map(here.item, words)
+    else:
+        found = filter(here.holds, _matches(here, text.legal(lucene.scoped(here.id, query))))
+    for item in found:
         body = text.rich(item.get("description")).shown("markdown")
         # With the project, since a Jira issue on the same board may well have the same key.
         yield Item(f"{here.id}/{item['id']}", item.get("title") or item["id"], body, here.url(item["id"]))

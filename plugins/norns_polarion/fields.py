@@ -186,6 +186,8 @@ def same(field: Field, stored: Any, sent: Any) -> bool:
             return bool(held[:10] == wanted)
         case "users" | "ArrayOfEnumOptionId":
             return set(held) == set(wanted)
+        case "Text" if sent["type"] == "text/plain":
+            return bool(held.strip().splitlines() == wanted.strip().splitlines())
         case "Text":
             from norns_polarion.markdown import alike
 

@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from norns_mcp.api import Call, Json, Refusal, remote, size, tool
+from norns_mcp.api import Call, Json, Refusal, remote, tool
 from norns_polarion import fields as field_types
 from norns_polarion import lucene, text
 from norns_polarion.fields import Field
@@ -11,7 +11,6 @@ from norns_polarion.project import Project, address, option, project
 from norns_polarion.text import Written
 from norns_polarion.writing import changed, read_back
 
-_READ_WHOLE = 6000
 _DAY = 86400
 _RECENT = 1000
 
@@ -110,10 +109,8 @@ def _refuse_loss(field: Field, old: text.Text, format: Written | None) -> None:
     from norns_polarion.markdown import survives
 
     stored = old.shown("html")
-    if field.custom and size(stored) > _READ_WHOLE:
-        raise Refusal(
-            "invalid", f"{field.key} is too long to be sure that all of it was read. Clear it first."
-        )
+    if field.custom:
+        remote.check_replaceable(stored, field.key, "Clear it first")
     if old.rich and format != "html" and not survives(stored):
         fix = "Write it as html" + ("" if field.custom else ", or change it with old_text and new_text")
         raise Refusal(
@@ -191,7 +188,8 @@ def update_work_item(
     if old_text is not None:
         edited = remote.edit(_description(item), old_text, new_text or "")
         values[field_types.BUILT_IN["description"]] = text.outgoing(edited or "<p></p>")
-    if not _ignored(item, values) and old_text == new_text:
+    # Texts are compared loosely, which must not keep a small change from being sent.
+    if not _ignored(item, values) and all(field.kind != "Text" for field in values):
         return changed(call, here, item, updated=[])
     if clear:
         here.write("Tracker", "setFieldsNull", item["_uri"], [field.path for field in values])

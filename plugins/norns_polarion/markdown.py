@@ -11,6 +11,7 @@ from markdownify import MarkdownConverter
 _EMBEDDED = re.compile(r"polarion_wiki macro name=([\w-]+)(?:;params=(?:.*?\|)?id=([^|]+))?")
 _SAME_TAG = {"b": "strong", "i": "em", "del": "s"}
 _IMPLIED = ("p", "thead", "tbody")
+_EMPTY = ("br", "hr", "img")
 
 
 class _Converter(MarkdownConverter):
@@ -70,15 +71,25 @@ class _Meaning(HTMLParser):
     def __init__(self, html: str) -> None:
         super().__init__()
         self.tokens: list[object] = []
+        self._paragraph_ended_at = -1
+        self._preformatted = False
         self.feed(html)
         self.close()
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        if attrs or tag not in _IMPLIED:
+        self._preformatted |= tag == "pre"
+        if attrs or tag not in _IMPLIED or (tag == "p" and self._paragraph_ended_at == len(self.tokens)):
             self.tokens.append((_SAME_TAG.get(tag, tag), sorted(attrs, key=str)))
 
+    def handle_endtag(self, tag: str) -> None:
+        self._preformatted &= tag != "pre"
+        if tag == "p":
+            self._paragraph_ended_at = len(self.tokens)
+        elif tag not in _IMPLIED + _EMPTY:
+            self.tokens.append((_SAME_TAG.get(tag, tag), "end"))
+
     def handle_data(self, data: str) -> None:
-        self.tokens += data.split()
+        self.tokens += data.strip("\r\n").splitlines() if self._preformatted else data.split()
 
 
 def alike(one: str, other: str) -> bool:

@@ -87,7 +87,7 @@ def _find(call: Call, args: Json) -> Json | None:
     for record in run.get("records") or ():
         if text.marked(record.get("comment"), call.write.key):
             result, url = option(record.get("result")), here.url(run["id"], "testrun")
-            call.link("test_result", f"{run['id']}/{case}", url, f"{case} {result}")
+            call.link("test_result", f"{run['id']}/{case} {result}", url)
             return {"run": run["id"], "test_case": case, "result": result, "url": url}
     return None
 

@@ -81,11 +81,12 @@ class Transport(suds.transport.Transport):  # type: ignore[misc]
     def post(self, url: str, envelope: bytes) -> tuple[bytes, ElementTree.Element]:
         try:
             response = self.http.urlopen("POST", url, body=envelope, headers=self.headers, redirect=False)
-        except (exceptions.ConnectTimeoutError, exceptions.ProxyError):
-            raise Failure("unsent", "could not be reached") from None
         except exceptions.ReadTimeoutError:
             raise Failure("lost", "gave no answer in time") from None
-        except exceptions.HTTPError:
+        except exceptions.HTTPError as error:
+            # urllib3 also calls it a ProxyError when a proxy hangs up after passing the request on.
+            if isinstance(getattr(error, "original_error", error), exceptions.ConnectTimeoutError):
+                raise Failure("unsent", "could not be reached") from None
             raise Failure("lost", "closed the connection") from None
         if "set-cookie" in response.headers:
             # A cluster's load balancer finds the node that holds the session by a cookie.

@@ -40,7 +40,8 @@ def trackers(norns):
             norns.connector(kind, **standin.settings)
         polarion.add_item("Stop within 40 m", "<p>On a dry road.</p>")
         polarion.add_run("R1", [polarion.add_item("Brake test", type="testcase")])
-        jira.add_issue("Brakes are too weak")
+        pasted = " ".join(standin.settings["token"] for standin in (github, jira, polarion))
+        jira.add_issue("Brakes are too weak", f"From the log: {pasted}")
         yield github, jira, polarion
 
 
@@ -87,7 +88,8 @@ def test_the_trail_runs_from_requirement_to_pull_request_with_each_write_sent_on
 
         lease = claim("B-1")
         norns.approve(call("stage_call", lease=lease, tool="git_push")["request"])
-        github.push("norns/B-1", {"brakes.txt": "strong\n"})
+        # The stand-in speaks no git, so its branch is filled from what arrived at the origin.
+        github.push("norns/B-1", {"brakes.txt": repos.git(origin, "show", "norns/B-1:brakes.txt")})
         held = call("stage_call", lease=lease, tool="github_create_pull_request")
         assert github.pulls() == []
         command("approve", held["request"], password=True)
@@ -109,7 +111,7 @@ def test_the_trail_runs_from_requirement_to_pull_request_with_each_write_sent_on
         "(Send github_create_pull_request) approved by admin",
         pull,
         "PROJ-1 to Done",
-        "test result R1/BRK-2",
+        "test result R1/BRK-2 passed",
     ):
         position = trail.index(step, position)
     [row] = csv.DictReader(io.StringIO(command("card", "trace", "--board", "b", "--format", "csv")))
@@ -118,6 +120,9 @@ def test_the_trail_runs_from_requirement_to_pull_request_with_each_write_sent_on
     assert "approved by admin" in command("audit", "verify", "--commit", commit)
 
     assert jira.issue("PROJ-1")["status"]["name"] == "Done"
+    [record] = polarion.getTestRunById("BRK", "R1")["records"]
+    assert record["result"] == {"id": "passed"}
+    assert github.files(github.pulls()[0]["pull"]["head"])["brakes.txt"][1] == b"strong"
     assert len(github.sent("POST")) == len(jira.sent("POST", "/transitions$")) == 1
     assert (
         len([each for each in polarion.operations if "TestRecord" in each and not each.startswith("get")])
@@ -126,4 +131,5 @@ def test_the_trail_runs_from_requirement_to_pull_request_with_each_write_sent_on
     assert not any(fault.times for standin in trackers for fault in standin._faults)
     command("card", "log", "B-1", "--json")
     output = repr(said) + json.dumps(norns.events("B-1")) + (tmp_path / "server.log").read_text()
+    assert "From the log: [redacted] [redacted] [redacted]" in output
     assert not any(standin.settings["token"] in output for standin in trackers)

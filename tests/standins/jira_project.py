@@ -51,6 +51,7 @@ WORKFLOW = [
     ("31", "Resolve", "In Progress", "Done", RESOLUTION),
     ("32", "Abandon", "In Progress", "Done", {}),
     ("41", "Accept", "In Review", "Done", {}),
+    ("42", "Remind", "In Review", "In Review", {}),
     ("51", "Reopen", "Done", "To Do", {}),
 ]
 

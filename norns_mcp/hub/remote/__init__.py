@@ -3,7 +3,7 @@
 from norns_mcp.hub.remote.clients import Pace, Pool, check_token, check_url
 from norns_mcp.hub.remote.exchange import TIMEOUT, Reply, Service, retry_after
 from norns_mcp.hub.remote.pages import ROOM, Rows, Text, clip, compact, page, page_size, piece, walk
-from norns_mcp.hub.remote.texts import check_length, edit, edited, plan_edit
+from norns_mcp.hub.remote.texts import check_length, check_replaceable, edit, edited, plan_edit
 
 __all__ = [
     "ROOM",
@@ -15,6 +15,7 @@ __all__ = [
     "Service",
     "Text",
     "check_length",
+    "check_replaceable",
     "check_token",
     "check_url",
     "clip",

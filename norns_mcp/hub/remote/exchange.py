@@ -103,6 +103,9 @@ class Service:
 
     def accept(self, reply: Reply, *, write: bool) -> Any:
         """The JSON body of a success, or None where a write's has none."""
+        # Any other refusal would say that nothing was written, and let the agent send it again.
+        if write and (reply.status in (202, 303) or (reply.status < 300 and self.rejects_login(reply))):
+            raise self._failed(f"took the request (HTTP {reply.status}) without confirming it", write, None)
         if (wait := self.rate_limit(reply)) is not None:
             message = f"{self._title}'s rate limit is reached. Try again in {wait} seconds."
             raise Refusal("unavailable", message, retry_after=wait)

@@ -16,12 +16,7 @@ def plan_edit(arguments: Json, name: str, current: str) -> Json:
     if name in planned:
         if "old_text" in planned or "new_text" in planned:
             raise Refusal("invalid", f"Give either {name}, or old_text and new_text.")
-        if size(current) > _ALWAYS_READ_WHOLE:
-            raise Refusal(
-                "invalid",
-                f"The present {name} is too long to be sure that all of it was read, and replacing it "
-                "could lose the rest. Change it with old_text and new_text.",
-            )
+        check_replaceable(current, name, "Change it with old_text and new_text")
         planned.update(old_text=current, new_text=planned.pop(name))
     if ("old_text" in planned) != ("new_text" in planned):
         raise Refusal("invalid", "Give old_text and new_text together.")
@@ -31,9 +26,20 @@ def plan_edit(arguments: Json, name: str, current: str) -> Json:
     return planned
 
 
+def check_replaceable(current: str, name: str, instead: str) -> None:
+    """Refuses to replace a text of which the agent may have been shown only the start."""
+    if size(current) > _ALWAYS_READ_WHOLE:
+        raise Refusal(
+            "invalid",
+            f"The present {name} is too long to be sure that all of it was read, and replacing it "
+            f"could lose the rest. {instead}.",
+        )
+
+
 def edit(current: str, old: str, new: str) -> str:
     """`current` with its one `old` replaced, and not another character changed."""
-    old, new = _line_ends(current, old, new)
+    spellings = _spellings(current, old, new)
+    old, new = next((each for each in spellings if each[0] in current), spellings[0])
     found = current.count(old) if old else int(not current)
     if found == 0:
         raise Refusal("conflict", "The text does not hold old_text, or no longer does. Read it again.")
@@ -44,15 +50,16 @@ def edit(current: str, old: str, new: str) -> str:
 
 def edited(current: str, old: str, new: str) -> bool:
     """Whether `current` shows that the edit was made."""
-    old, new = _line_ends(current, old, new)
-    return new in current and (old in new or old not in current)
+    spellings = _spellings(current, old, new)
+    gone = old in new or not any(before in current for before, _ in spellings)
+    return gone and any(after in current for _, after in spellings)
 
 
-def _line_ends(current: str, old: str, new: str) -> tuple[str, str]:
-    """Browsers save CRLF, and agents type LF."""
+def _spellings(current: str, old: str, new: str) -> list[tuple[str, str]]:
+    """Browsers save CRLF and agents type LF, so a text that both have edited holds both."""
     if "\r\n" in current and "\r" not in old + new:
-        return old.replace("\n", "\r\n"), new.replace("\n", "\r\n")
-    return old, new
+        return [(old.replace("\n", "\r\n"), new.replace("\n", "\r\n")), (old, new)]
+    return [(old, new)]
 
 
 def check_length(text: str, name: str, limit: int, *, required: bool = False) -> str:

@@ -4,6 +4,7 @@ import pytest
 
 from norns_mcp.api import hookimpl
 from tests.standins.http_tools import refusal
+from tests.support.cli import cli
 
 ARGS = {
     "search_issues": {},
@@ -128,3 +129,11 @@ def test_a_pull_request_defaults_to_the_cards_branch_and_title(norns, start, git
     github.push("norns/t-1", {"a": "a"})
     made = start().call("github_create_pull_request")
     assert (made["head"], made["base"], made["title"]) == ("norns/t-1", "main", "Add a greeting")
+
+
+@pytest.mark.parametrize("address", ["https://other.example/acme/app", "git@other.example:acme/app.git"])
+def test_a_namesake_on_another_host_is_not_taken_for_the_connectors_repository(norns, run, github, address):
+    github.add_issue()
+    assert refusal(run, "github_add_comment", number=1, body="Hi", repo=address).code == "not_allowed"
+    imported = cli(norns, "card", "import", "github", "https://other.example/acme/app/issues/1")
+    assert ("not on the connector's host" in imported.err, github.requests) == (True, [])

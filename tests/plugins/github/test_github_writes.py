@@ -261,3 +261,22 @@ def test_a_head_that_moved_is_not_merged(norns, start, github):
     assert run.wait()[0]["error"] == "conflict"
     assert refusal(run, "github_merge_pull_request", number=1, sha=sha, method="squash").code == "conflict"
     assert (pull["state"], len(github.sent("PUT"))) == ("open", 1)
+
+
+@pytest.mark.promise(6)
+@pytest.mark.parametrize("status", [202, 303])
+def test_a_write_that_was_accepted_without_a_result_is_never_sent_twice(run, github, status):
+    github.fail("POST", "/issues", status, {}, {"Location": github.url}, commit=True)
+    assert run.call("github_create_issue", title="New")["number"] == 1
+    assert len(github.sent("POST")) == 1
+
+
+@pytest.mark.parametrize("lost", [False, True])
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_a_body_with_both_kinds_of_line_end_can_be_edited(run, github, end, lost):
+    body = f"From a browser\r\nfrom a bot\n- [ ] one{end}- [ ] two"
+    github.add_issue(body=body)
+    if lost:
+        github.drop("PATCH", "/issues/1")
+    run.call("github_update_issue", number=1, old_text="one\n- [ ] two", new_text="one\n- [x] two")
+    assert github.issue(1)["body"] == body.replace("[ ] two", "[x] two")

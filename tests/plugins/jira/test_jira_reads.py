@@ -206,3 +206,9 @@ def test_transitions_come_with_their_targets_and_fields(run, jira):
 def test_people_are_found_in_one_request(run, jira):
     assert [each["name"] for each in run.call("jira_find_users", query="ann")["users"]] == ["Annabel", "Ann"]
     assert len(jira.seen()) == 1
+
+
+def test_a_namesake_on_another_site_is_not_taken_for_the_connectors_issue(run, jira):
+    jira.add_issue()
+    assert refusal(run, "jira_get_issue", key="https://other.example/browse/PROJ-1").code == "not_allowed"
+    assert run.call("jira_get_issue", key=f"{jira.url}/browse/PROJ-1")["key"] == "PROJ-1"

@@ -242,3 +242,32 @@ def test_the_same_page_is_linked_once(run, jira):
         run.call("jira_add_remote_link", **ONE, url="https://example.com/1", title=title)
     found = run.call("jira_get_issue", **ONE, web_links=True)
     assert found["web_links"] == [{"title": "Pull request", "url": "https://example.com/1"}]
+
+
+@on_cloud
+@pytest.mark.parametrize("comment", ["", "Still waiting"])
+def test_a_transition_that_keeps_the_status_is_never_assumed_to_have_happened(run, jira, comment):
+    issue = jira.add_issue(status="In Review")
+    jira.drop("POST", "/transitions", commit=False)
+    lost = refusal(run, "jira_transition_issue", **ONE, transition="Remind", comment=comment)
+    assert (lost.code, issue["comments"]) == ("outcome_unknown", [])
+
+
+@on_cloud
+@pytest.mark.promise(6)
+def test_a_write_that_jira_took_as_anonymous_is_never_sent_twice(run, jira):
+    issue = jira.add_issue()
+    jira.fail("POST", "/comment", 201, {"id": "1"}, {"X-AUSERNAME": "anonymous"}, commit=True)
+    assert run.call("jira_add_comment", **ONE, body="Hello")["id"] == issue["comments"][0]["id"]
+    assert len(jira.sent("POST")) == 1
+
+
+@on_cloud
+def test_a_field_that_was_cut_is_never_written_back(run, jira):
+    issue = jira.add_issue(customfield_10030="word " * 4000)
+    [notes] = run.call("jira_get_issue", **ONE, fields=["Notes"])["fields"]
+    assert "too long" in refusal(run, "jira_update_issue", **ONE, fields={"Notes": notes["value"]}).message
+    assert not jira.sent("PUT")
+    for value in (None, "Short"):
+        run.call("jira_update_issue", **ONE, fields={"Notes": value})
+        assert issue["customfield_10030"] == value

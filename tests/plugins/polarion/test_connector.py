@@ -178,3 +178,31 @@ def test_cards_are_fetched_a_batch_at_a_time_and_made_once(kit, polarion):
     assert len(polarion.operations) == 4
     cards = list(imports.create(kit.hub, kit.agent, "direct", "polarion", [first, first]))
     assert cards[0]["id"] == cards[1]["id"]
+
+
+@pytest.mark.promise(6)
+def test_a_write_whose_answer_a_proxy_loses_is_never_sent_twice(norns, server, monkeypatch):
+    with Polarion() as behind:
+        for name in ("no_proxy", "NO_PROXY", "HTTP_PROXY"):
+            monkeypatch.delenv(name, raising=False)
+        monkeypatch.setenv("http_proxy", server.origin)
+        norns.connector("polarion", **behind.settings)
+        norns.board(tools=["polarion"], confirm_writes=False)
+        run = norns.claim(norns.card())
+        server.drop_call("addComment")
+        assert run.call("polarion_add_comment", id="BRK-1", body="Done", format="text")["comment"] == "1"
+        assert server.operations.count("addComment") == 1
+
+
+def test_a_card_is_made_of_the_item_that_an_id_names_and_not_of_those_that_mention_it(kit, polarion):
+    polarion.add_item("Stop")
+    polarion.add_item("Like BRK-1, but in rain")
+    polarion.add_item("Decode UTF-8")
+
+    def found(query):
+        return [item.external_id for item in imports.search(kit.hub, "polarion", None, query)]
+
+    assert found("BRK-1") == ["BRK/BRK-1"]
+    assert found("BRK/BRK-2, BRK-1") == ["BRK/BRK-2", "BRK/BRK-1"]
+    assert found('"UTF-8"') == ["BRK/BRK-3"]
+    assert [refusal(found, id).code for id in ("BRK-9", "OTHER/BRK-1")] == ["not_found", "not_allowed"]

@@ -35,7 +35,9 @@ def test_a_write_is_checked_sent_and_read_back_and_stays_on_the_card(stocked, ru
     result = run.call(f"polarion_{tool}", **WRITES[tool][1])
     assert not {"confirmed", "differs"} & set(result)
     assert [name for name in stocked.operations if name not in CACHED] == REQUESTS[tool]
-    expected = ("test_result", "R1/BRK-2") if tool == "record_test_result" else ("work_item", result["id"])
+    expected = (
+        ("test_result", "R1/BRK-2 passed") if tool == "record_test_result" else ("work_item", result["id"])
+    )
     assert links() == [(*expected, result["url"])]
 
 
@@ -240,3 +242,33 @@ def test_a_second_result_needs_replace(stocked, run):
     assert refusal(run.call, "polarion_record_test_result", **record, result="passed").code == "conflict"
     run.call("polarion_record_test_result", **record, result="passed", replace=True)
     assert run.call("polarion_get_test_run", id="R1")["results"] == {"passed": 1}
+
+
+@pytest.mark.parametrize(
+    ("kind", "old", "new", "format"),
+    [
+        ("text/html", "<b>must</b> not stop", "<b>must not stop</b>", "html"),
+        ("text/html", "<p>one two</p>", "<p>one</p><p>two</p>", "html"),
+        ("text/html", "<pre>if a:\nb</pre>", "<pre>if a:\n  b</pre>", "html"),
+        ("text/plain", "one two", "one\ntwo", "text"),
+        ("text/plain", "List<item>", "List<Item>", "text"),
+    ],
+)
+@pytest.mark.parametrize("lost", [False, True])
+def test_a_small_change_to_a_text_field_is_not_taken_for_none(polarion, run, kind, old, new, format, lost):
+    stored = Typed("Text", {**html(old), "type": kind})
+    id = polarion.add_item("Stop", customFields=[{"key": "rationale", "value": stored}])
+    change = {"id": id, "fields": {"rationale": new}, "format": format}
+    if lost:
+        polarion.drop_call("updateWorkItem", commit=False)
+        assert refusal(run.call, "polarion_update_work_item", **change).code == "outcome_unknown"
+    else:
+        assert "differs" not in run.call("polarion_update_work_item", **change)
+        assert polarion.item(id)["customFields"][0]["value"].value["content"] == new
+
+
+def test_the_card_keeps_each_result_of_a_test(stocked, run, links):
+    record = {"run": "R1", "test_case": "BRK-2", "replace": True}
+    for result in ("failed", "passed"):
+        run.call("polarion_record_test_result", **record, result=result)
+    assert [ref for _, ref, _ in links()] == ["R1/BRK-2 failed", "R1/BRK-2 passed"]
