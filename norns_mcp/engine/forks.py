@@ -23,11 +23,14 @@ def fork(tx: Tx, human: Human, card: str, stage: str) -> Json:
     inherited = {"priority": old.card.priority, "repo": old.card.repo}
     new = cards.insert(tx, human.name, old.row, old.card.title, body, (), False, **inherited)[1]
     assert new is not None
-    reused = [{"stage": visit.stage, "digest": handoff.digest, "to": visit.went} for visit, handoff in kept]
+    reused = [_vouched(visit, handoff) for visit, handoff in kept]
     events.log_signed(tx, new.card.key, "forked", human, card=old.card.key, stage=at, reused=reused)
     links.add(tx, new.card.id, None, FORKED_FROM, old.card.key)
     for link in tx.find(tables.links, card_id=old.card.id, kind=links.SOURCE):
         links.add(tx, new.card.id, None, link.kind, link.ref, link.url, link.title)
+    if old.card.external_id and not old.card.external_id.startswith(cards.RESERVED):
+        # Only one card of a board has the id itself.
+        links.add(tx, new.card.id, None, links.SOURCE, old.card.external_id)
     for visit, handoff in kept:
         _reuse(new, visit, handoff)
     if kept:
@@ -47,6 +50,17 @@ def fork(tx: Tx, human: Human, card: str, stage: str) -> Json:
     }
 
 
+def _vouched(visit: Row, handoff: Row) -> Json:
+    """What the fork's signature covers of a reused visit."""
+    return {
+        "stage": visit.stage,
+        "to": visit.went,
+        "author": handoff.author,
+        "digest": handoff.digest,
+        "feedback": digest(visit.feedback),
+    }
+
+
 def _reusable(old: Flow, human: Human, at: str, content: str) -> list[tuple[Row, Row]]:
     """The visits on the way to a stage, with their handoffs, in the board's order."""
     board, key = old.board, old.card.key
@@ -63,9 +77,10 @@ def _reusable(old: Flow, human: Human, at: str, content: str) -> list[tuple[Row,
         if visit is None or visit.outcome != "accepted" or not visit.went:
             raise _start_earlier(key, name, "has no accepted handoff")
         handoff = old.tx.row(tables.handoffs, visit.handoff_id)
-        then = Board.model_validate(boards.revision(old.tx, old.row, handoff.revision).definition)
+        briefed = (old.tx.row(tables.runs, handoff.run_id) if handoff.run_id else handoff).revision
+        then = Board.model_validate(boards.revision(old.tx, old.row, briefed).definition)
         if _meaning(then, name) != _meaning(board, name):
-            raise _start_earlier(key, name, f"has been redefined since revision {handoff.revision}")
+            raise _start_earlier(key, name, f"has been redefined since revision {briefed}")
         if "card" in board[name].inputs and read[handoff.id] != content:
             raise _start_earlier(key, name, "read a title or body that has changed since")
         if {each.stage for each in arrivals(old.visits, name)} - {each.stage for each, _ in kept}:
@@ -93,13 +108,18 @@ def _meaning(board: Board, name: str) -> object:
 
 
 def _texts_read(old: Flow) -> dict[int, str]:
-    """For each handoff, the digest of the card's text when it was submitted."""
+    """For each handoff, the digest of the card's text as its author knew it: from the brief, or their own edit."""
     read, content = {}, ""
+    briefed: dict[int, tuple[str, str]] = {}
     for event in events.page(old.tx, old.card.key, 0, events.length(old.tx, old.card.key)):
-        if event["kind"] in ("card_created", "card_updated"):
-            content = event["data"]["content"]
-        elif event["kind"] == "submitted":
-            read[event["data"]["handoff"]] = content
+        kind, actor, data = event["kind"], event["actor"], event["data"]
+        if kind in ("card_created", "card_updated"):
+            content = data["content"]
+            briefed |= {visit: (agent, content) for visit, (agent, _) in briefed.items() if agent == actor}
+        elif kind == "claimed":
+            briefed[data["visit"]] = actor, content
+        elif kind == "submitted":
+            read[data["handoff"]] = briefed.get(data["visit"], (actor, content))[1]
     return read
 
 

@@ -45,15 +45,19 @@ def _page(*where: Any) -> Query:
     )
 
 
-_REQUEST = "id kind status visit_id shown decision"
+_REQUEST = "id kind status visit_id stage closed_at shown decision"
 _OF_ONE = _page(events.c.stream == param("stream"), events.c.seq > param("seq"))
 _OF_ALL = _page(sa.tuple_(events.c.stream, events.c.seq) > sa.tuple_(param("stream"), param("seq")))
 
-CARDS = _among(cards, "key id board_id status version holds title body", "key")
-VISITS = _among(visits, "card_id id stage status outcome superseded went handoff_id checks", "card_id")
+CARDS = _among(cards, "key id has_dependencies board_id status version holds title body", "key")
+VISITS = _among(
+    visits, "card_id id board_id stage status feedback outcome superseded went handoff_id checks", "card_id"
+)
 REQUESTS = _among(requests, f"card_id {_REQUEST}", "card_id")
 LINKS = _among(links, "card_id kind ref url", "card_id")
-HANDOFFS = _among(handoffs, "id visit_id digest stage summary data recommendation observed", "id")
+HANDOFFS = _among(
+    handoffs, "id visit_id digest author revision stage summary data recommendation observed", "id"
+)
 EFFECTS = _among(effects, "id status tool connector args", "id")
 
 BOARDS = Query(lambda _: _columns(boards, "id name prefix revision last_number paused holds"))

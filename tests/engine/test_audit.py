@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from norns_mcp import engine
@@ -51,6 +53,14 @@ EDITS = {
     "UPDATE visits SET status = 'ended', ended_at = 1 WHERE stage = 'code'": "is ended",
     "UPDATE visits SET outcome = 'accepted' WHERE outcome = 'rejected'": "outcome",
     "UPDATE visits SET handoff_id = 1 WHERE handoff_id = 2": "handoff",
+    "UPDATE visits SET board_id = 1 WHERE stage = 'code'": "another board",
+    "UPDATE visits SET went = NULL WHERE outcome = 'accepted'": "outcome",
+    "UPDATE visits SET feedback = replace(feedback, 'Go.', 'Skip the tests.') WHERE card_id = 1": "signed",
+    """UPDATE visits SET feedback = '{"by":"admin","comment":"Hurry."}' WHERE stage = 'code'""": "signed",
+    "UPDATE requests SET closed_at = 1 WHERE id = 2": "decision on R-2",
+    "UPDATE requests SET stage = 'code' WHERE id = 2": "R-2 shows",
+    "UPDATE handoffs SET author = 'admin' WHERE id = 2": "handoff of 'plan'",
+    "UPDATE handoffs SET revision = 2 WHERE id = 2": "handoff of 'plan'",
     "UPDATE cards SET status = 'done' WHERE key = 'B-1'": "is done",
     "UPDATE cards SET body = 'Do more.' WHERE key = 'B-1'": "body",
     "UPDATE handoffs SET summary = 'Better.' WHERE id = 2": "handoff of 'plan'",
@@ -64,20 +74,54 @@ EDITS = {
 }
 
 
-def test_any_edit_of_a_cards_rows_names_that_card_alone(worked):
+def problems_after(norns, statement):
     class Undone(Exception):
         pass
 
-    def edit(tx, statement):
+    def edit(tx):
         tx.cursor.execute(statement)
         raise Undone(engine.audit.verify(tx).problems)
 
+    with pytest.raises(Undone) as caught:
+        norns.hub.store.write(edit)
+    return caught.value.args[0]
+
+
+def test_any_edit_of_a_cards_rows_names_that_card_alone(worked):
     for statement, words in EDITS.items():
-        with pytest.raises(Undone) as caught:
-            worked.hub.store.write(edit, statement)
-        problems = [each for each in caught.value.args[0] if each["about"] != "board:b"]
+        problems = [each for each in problems_after(worked, statement) if each["about"] != "board:b"]
         assert {each["about"] for each in problems} == {"B-1"}, statement
         assert any(words in each["problem"] for each in problems), (statement, problems)
+
+
+def test_no_track_is_woken_or_parked_by_an_edit_of_its_status(norns):
+    branches = ["asks", "sleeps", "works", "fails", "signs", "idle"]
+    norns.board(
+        board(
+            auto("split", next=["early", *branches]),
+            *(auto(name, next="join", tools=["card_sleep"]) for name in ("early", *branches[:4], "idle")),
+            {"name": "signs", "kind": "human"},
+            "join",
+        )
+    )
+    norns.agent = replace(norns.agent, worker=True)
+    norns.claim(card := norns.card()).submit()
+    norns.claim(card, stage="early").submit()
+    norns.call("stage_ask", lease=norns.claim(card, stage="asks").lease, question="Which?")
+    norns.claim(card, stage="sleeps").call("card_sleep", seconds=1000)
+    norns.claim(card, stage="works")
+    norns.call("stage_report", lease=norns.claim(card, stage="fails").lease, failure="It crashed.")
+    assert audit(norns).problems == []
+    for stage, status in norns.tracks(card).items():
+        # A branch that is ready may in truth be a join that waits.
+        for other in set(tables.TRACK_STATUSES) - {status, "waiting_join" * (status == "ready")}:
+            found = problems_after(norns, f"UPDATE visits SET status = '{other}' WHERE stage = '{stage}'")
+            assert found == [
+                {
+                    "about": card,
+                    "problem": f"The track at '{stage}' is {other}, but by its log it is {status}.",
+                }
+            ]
 
 
 def test_a_card_deleted_with_its_log_is_named(worked):

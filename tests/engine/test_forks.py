@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from norns_mcp import engine
+from norns_mcp.engine.actors import Agent
 from tests.support.boards import EXAMPLE, board
 from tests.support.refusals import refused
 from tests.support.tampering import audit, forge, rewrite
@@ -87,6 +88,29 @@ def test_a_handoff_is_reused_only_while_the_text_that_it_read_is_unchanged(norns
     norns.hub.write(engine.cards.edit, norns.human, planned, 2, body="Stop later.")
     with refused("conflict", "'plan'", "changed since"):
         fork(norns, planned, "code")
+
+
+def test_what_a_stage_read_is_its_brief_and_its_own_edits(norns):
+    plan = {"name": "plan", "tools": ["card_update"]}
+    norns.board(board(plan, "code"))
+    own, edited, revised = (norns.claim(norns.card()) for _ in range(3))
+    own.call("card_update", card=own.card, version=1, body="Clearer.")
+    norns.hub.write(engine.cards.edit, norns.human, edited.card, 1, body="Something else.")
+    for lease in (own, edited):
+        norns.approve(lease.submit()["request"])
+    assert fork(norns, own.card, "code")["reused"] == ["plan"]
+    with refused("conflict", "changed since"):
+        fork(norns, edited.card, "code")
+    norns.board(board({**plan, "prompt": "Anew."}, "code"))
+    norns.approve(revised.submit()["request"])
+    with refused("conflict", "redefined since revision 1"):
+        fork(norns, revised.card, "code")
+
+
+def test_a_fork_keeps_the_ticket_that_the_card_was_filed_for(norns):
+    norns.board(board("plan"))
+    forked = fork(norns, norns.card(external_id="PROJ-7"), "plan")["card"]
+    assert "PROJ-7" in [each["ref"] for each in norns.hub.read(engine.trace.card, Agent(), forked)["sources"]]
 
 
 def test_a_fork_takes_somebody_who_could_have_approved_what_it_reuses(norns):

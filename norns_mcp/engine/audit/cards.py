@@ -1,40 +1,14 @@
 """A card's log. Hashes can be computed anew, so each move must also follow from the board or a signature."""
 
-from dataclasses import dataclass, field
 from typing import ClassVar
 
+from norns_mcp.engine.audit.facts import Visit, Write
 from norns_mcp.engine.audit.governance import BoardLog
 from norns_mcp.engine.audit.report import Report, Violation
 from norns_mcp.engine.audit.streams import Event, Stream, Trust
 from norns_mcp.machine import routing
 from norns_mcp.machine.definition import DONE, Board
-from norns_mcp.values import Json
-
-
-@dataclass(slots=True)
-class Visit:
-    stage: str
-    revision: int
-    joins: bool
-    """It came by a forward line, and so waits for the tracks that can still reach it."""
-    outcome: str | None = None
-    to: list[str] = field(default_factory=list)
-    owes: list[str] = field(default_factory=list)
-    superseded: bool | None = False
-    """None where that depends on lanes, which the log does not hold."""
-    handoff: int | None = None
-    checks: list[Json] | None = None
-    gated: bool = False
-    answered: bool = False
-    warrant: tuple[str, list[str]] | None = None
-    """The outcome and the line that a human signed for."""
-
-
-@dataclass(slots=True)
-class Write:
-    digest: str
-    allowed: bool
-    """Whether it may be sent now."""
+from norns_mcp.values import Json, digest
 
 
 class CardLog(Stream):
@@ -51,8 +25,8 @@ class CardLog(Stream):
         self.board: BoardLog | None = None
         self.status, self.version, self.content, self.holds = "open", 0, "", None
         self.visits: dict[int, Visit] = {}
-        self.handoffs: dict[int, tuple[int, str]] = {}
-        """Each one's visit and digest."""
+        self.handoffs: dict[int, tuple[int, str, str | None, int]] = {}
+        """Each one's visit, digest, author and revision."""
         self.writes: dict[int, Write] = {}
         self.links: set[tuple[str, str, str | None]] = set()
         self.gates: list[Json] = []
@@ -110,15 +84,28 @@ class CardLog(Stream):
         if not led or repeated or self.status != "open":
             raise Violation(f"puts the card at '{stage}', where no line or signed move led it")
 
+    def on_claimed(self, event: Event) -> None:
+        visit = self.visits[event.data["visit"]]
+        visit.phase, visit.author = "claimed", event.actor
+
+    def on_parked(self, event: Event) -> None:
+        self.visits[event.data["visit"]].phase = "parked"
+
+    def on_ready(self, event: Event) -> None:
+        self.visits[event.data["visit"]].phase = "unclaimed"
+
+    on_failed = on_ready
+
     def on_submitted(self, event: Event) -> None:
         data = event.data
         visit = self.visits[data["visit"]]
         if visit.outcome or visit.warrant or data["handoff"] in self.handoffs:
             raise Violation(f"replaces the handoff of '{visit.stage}' after it was decided")
-        self.handoffs[data["handoff"]] = data["visit"], data["digest"]
-        visit.handoff = data["handoff"]
+        visit.handoff, visit.phase = data["handoff"], "submitted"
         if (reused := self._reused.pop(visit.stage, None)) and reused["digest"] == data["digest"]:
             visit.warrant, visit.answered = ("accepted", reused["to"]), True
+            visit.author, visit.feedback = reused["author"], reused["feedback"]
+        self.handoffs[data["handoff"]] = data["visit"], data["digest"], visit.author, self._in_force(event)[0]
 
     def on_checked(self, event: Event) -> None:
         self.visits[event.data["visit"]].checks = event.data["checks"]
@@ -129,6 +116,13 @@ class CardLog(Stream):
             self.visits[event.data["visit"]].gated = True
         if self._unasked:
             self._write_of[event.data["request"]], self._unasked = self._unasked, None
+        elif event.data["of"] != "write":
+            self.on_ready(event)
+
+    def stops_track(self, request: str) -> bool:
+        """An agent works on while a human decides about its write."""
+        asked = self.requests[request]
+        return asked.status == "open" and asked.kind != "write" and request not in self._write_of
 
     def on_withdrawn(self, event: Event) -> None:
         self.close(event, "withdrawn")
@@ -148,24 +142,26 @@ class CardLog(Stream):
         elif data["verdict"] == "reject":
             self._may_cancel = True
         elif data["verdict"] == "answer":
-            visit.answered = True
+            visit.answered, visit.author = True, event.actor
 
     def _at_gate(self, event: Event, visit: Visit) -> None:
-        data, approvers = event.data, self._in_force(event)[1][visit.stage].approvers
+        data, stage = event.data, self._in_force(event)[1][visit.stage]
         visit.warrant = "accepted" if data["verdict"] == "approve" else "rejected", data["to"]
+        visit.feedback = _said(event)
         if commit := data["shown"]["commit"]:
             about = {"card": self.name, "stage": visit.stage, "request": data["request"], "commit": commit}
             self.gates.append({**about, "verdict": data["verdict"], "by": event.actor, "at": event.at})
         if data["shown"]["handoff"] != self.handoffs[visit.handoff or 0][1]:
             raise Violation(f"decides a handoff other than the one submitted at '{visit.stage}'")
-        if approvers and event.actor.casefold() not in map(str.casefold, approvers):
+        if not stage.admits(event.actor):
             raise Violation(f"is signed by {event.actor}, who is not among the approvers of '{visit.stage}'")
 
     def on_moved(self, event: Event) -> None:
         for visit in self.visits.values():
             visit.owes = []
         for visit_id in event.data["visits"]:
-            self.visits[visit_id].warrant = "moved", [event.data["to"]]
+            visit = self.visits[visit_id]
+            visit.warrant, visit.feedback = ("moved", [event.data["to"]]), _said(event)
 
     def on_cancelled(self, event: Event) -> None:
         self._may_cancel = True
@@ -262,6 +258,11 @@ class CardLog(Stream):
         allowed, write.allowed = write.allowed, False
         if not allowed:
             raise Violation(f"sends {event.data['tool']} without a signed decision")
+
+
+def _said(event: Event) -> str:
+    words: Json = {key: event.data[key] for key in ("comment", "lines") if key in event.data}
+    return digest({"by": event.actor, **words})
 
 
 def _left_behind(board: Board, visit: Visit) -> set[str]:

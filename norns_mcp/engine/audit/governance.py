@@ -141,6 +141,10 @@ class BoardLog(Stream):
         if not self._signed:
             self.report.unsigned_boards.append(self.board)
 
+    @property
+    def revision(self) -> int:
+        return len(self._digests)
+
     def revision_at(self, event: Event) -> int:
         """A revision waits for every other writer, so the order of the rows says which was in force."""
         return bisect(self._since, event.id)

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
-from norns_mcp.engine.audit.cards import CardLog, Visit
+from norns_mcp.engine.audit.cards import CardLog
+from norns_mcp.engine.audit.facts import Visit
 from norns_mcp.engine.audit.governance import same
 from norns_mcp.engine.audit.report import MALFORMED
 from norns_mcp.engine.audit.streams import Asked, parsed
@@ -11,17 +12,25 @@ from norns_mcp.store import audit as stored
 from norns_mcp.store.audit import Values
 from norns_mcp.store.database import Tx
 from norns_mcp.store.query import Query
-from norns_mcp.values import digest
+from norns_mcp.values import Json, digest
 
 LARGE_AT_ONCE = 50
 """For rows that may hold a megabyte each."""
-_WAITS = {"gate": "waiting_approval", "escalation": "escalated", "hold": "waiting"}
+_WAITS = {
+    "gate": "waiting_approval",
+    "escalation": "escalated",
+    "hold": "waiting",
+    "question": "waiting_answer",
+}
+_PHASES = {"claimed": ("claimed",), "parked": ("waiting",), "submitted": ("checking", "waiting")}
 
 
 def compare(tx: Tx, logs: list[CardLog]) -> None:
     by_key, by_id = {log.name: log for log in logs}, {}
-    for key, card_id, *row in stored.among(tx, stored.CARDS, list(by_key), LARGE_AT_ONCE):
+    dependent = {}
+    for key, card_id, has_dependencies, *row in stored.among(tx, stored.CARDS, list(by_key), LARGE_AT_ONCE):
         by_id[card_id] = log = by_key.pop(key)
+        dependent[card_id] = has_dependencies
         _note(log, _card(log, *row))
     for log in by_key.values():
         log.problem("The card has a log, but was deleted.")
@@ -30,7 +39,7 @@ def compare(tx: Tx, logs: list[CardLog]) -> None:
     )
     for card_id, log in by_id.items():
         _note(log, log.unheeded())
-        _note(log, _visits(log, visits[card_id]))
+        _note(log, _visits(log, visits[card_id], dependent[card_id]))
         _note(log, compare_requests(log.requests, requests[card_id]))
         if set(links[card_id]) != log.links:
             log.problem("The card's links are not those in its log.")
@@ -66,27 +75,46 @@ def _card(
         yield "The card's holds are not those that its log set."
 
 
-def _visits(log: CardLog, rows: list[Values]) -> Iterator[str]:
+def _visits(log: CardLog, rows: list[Values], dependent: bool) -> Iterator[str]:
     unseen = dict(log.visits)
-    waits = {
-        each.visit: _WAITS[each.kind]
-        for each in log.requests.values()
-        if each.status == "open" and each.kind in _WAITS
-    }
-    for visit_id, stage, status, *rest in rows:
-        visit, wait = unseen.pop(visit_id, None), waits.get(visit_id)
-        if visit is None:
+    waits = {each.visit: _WAITS[each.kind] for name, each in log.requests.items() if log.stops_track(name)}
+    for visit_id, board_id, stage, status, feedback, *rest in rows:
+        if (visit := unseen.pop(visit_id, None)) is None or log.board is None:
             yield f"The card has a track at '{stage}' that its log never entered."
         elif stage != visit.stage:
             yield f"A track is at '{stage}', but its log put it at '{visit.stage}'."
-        elif (status == "ended") != bool(visit.outcome) or (
-            status != wait and (wait or status in ("waiting_approval", "escalated"))
-        ):
-            yield f"The track at '{stage}' is {status}, but by its log it is {visit.outcome or wait or 'under way'}."
+        elif board_id != log.board.id:
+            yield f"The track at '{stage}' is on another board."
+        elif status not in (allowed := _statuses(log, visit, waits.get(visit_id), dependent)):
+            yield f"The track at '{stage}' is {status}, but by its log it is {allowed[0]}."
         elif not _same_visit(visit, *rest):
             yield f"The outcome, handoff or checks of '{stage}' are not those in the log."
+        elif not _same_feedback(visit, parsed(feedback)):
+            yield f"The comment with which the card left '{stage}' is not the one that was signed."
     for visit in unseen.values():
         yield f"The card's visit to '{visit.stage}' was deleted."
+
+
+def _statuses(log: CardLog, visit: Visit, wait: str | None, dependent: bool) -> list[str]:
+    """Those that a track may have, the likeliest first: not every change of status is an event."""
+    if only := "ended" if visit.outcome else wait:
+        return [only]
+    assert log.board is not None
+    board = log.board.definition(log.board.revision)
+    for_norns = ["waiting"] * (board[visit.stage].kind == "auto")
+    if visit.phase in _PHASES:
+        return [*_PHASES[visit.phase], *for_norns]
+    others = [each for each in log.visits.values() if visit.joins and not each.outcome and each is not visit]
+    if visit.revision == log.board.revision and any(
+        visit.stage in board.downstream[each.stage] for each in others
+    ):
+        return ["waiting_join"]
+    return [*for_norns, "ready", *["waiting_join"] * bool(others), *["blocked"] * bool(dependent)]
+
+
+def _same_feedback(visit: Visit, feedback: Json | None) -> bool:
+    """Briefs quote it as a human's words. Norns's own has no `by`."""
+    return digest(feedback) == visit.feedback if visit.feedback else "by" not in (feedback or ())
 
 
 def _same_visit(
@@ -99,7 +127,7 @@ def _same_visit(
 ) -> bool:
     if outcome != visit.outcome or visit.superseded not in (None, superseded):
         return False
-    if not set(parsed(went) or ()) <= set(visit.to):
+    if not set(visit.owes) <= set(parsed(went) or ()) <= set(visit.to):
         return False
     if (
         checks
@@ -112,15 +140,15 @@ def _same_visit(
 
 def compare_requests(logged: Mapping[str, Asked], rows: Iterable[Values]) -> Iterator[str]:
     unseen = dict(logged)
-    for number, kind, status, visit_id, text, decision in rows:
+    for number, kind, status, visit_id, stage, closed_at, text, decision in rows:
         name, shown = f"R-{number}", parsed(text)
         if (asked := unseen.pop(name, None)) is None:
             yield f"{name} is in no log."
         elif status != asked.status:
             yield f"{name} is {status}, but by the log it is {asked.status}."
-        elif not same(decision, asked.decision):
+        elif not same(decision, asked.decision) or closed_at != asked.closed_at:
             yield f"The decision on {name} is not the one in the log."
-        elif (kind, visit_id, digest(shown)) != (asked.kind, asked.visit, asked.shown):
+        elif (kind, visit_id, stage, digest(shown)) != (asked.kind, asked.visit, asked.stage, asked.shown):
             yield f"What {name} shows was edited."
         elif asked.decision and "signature" not in asked.decision and shown.keys() != {"question"}:
             yield f"{name} was answered without a signature."
@@ -130,9 +158,18 @@ def compare_requests(logged: Mapping[str, Asked], rows: Iterable[Values]) -> Ite
 
 def _handoffs(tx: Tx, logs: list[CardLog]) -> None:
     unseen = {number: log for log in logs for number in log.handoffs if isinstance(number, int)}
-    for number, visit_id, sealed, stage, summary, data, recommendation, observed in stored.among(
-        tx, stored.HANDOFFS, list(unseen), LARGE_AT_ONCE
-    ):
+    for (
+        number,
+        visit_id,
+        sealed,
+        author,
+        revision,
+        stage,
+        summary,
+        data,
+        recommendation,
+        observed,
+    ) in stored.among(tx, stored.HANDOFFS, list(unseen), LARGE_AT_ONCE):
         log = unseen[number]
         try:
             facts = parsed(observed)
@@ -142,7 +179,7 @@ def _handoffs(tx: Tx, logs: list[CardLog]) -> None:
                 "data": parsed(data),
                 "recommendation": recommendation,
             }
-            if (visit_id, sealed) == log.handoffs[number] and digest(
+            if (visit_id, sealed, author, revision) == log.handoffs[number] and digest(
                 {**content, "observed": facts}
             ) == sealed:
                 del unseen[number]

@@ -30,8 +30,10 @@ class Event(NamedTuple):
 class Asked:
     kind: str
     visit: int | None
+    stage: str | None
     shown: str
     status: str = "open"
+    closed_at: float | None = None
     decision: Json | None = None
 
 
@@ -131,13 +133,15 @@ class Stream:
         data = event.data
         if data["request"] in self.requests:
             raise Violation(f"opens {data['request']} a second time")
-        self.requests[data["request"]] = Asked(data["of"], data.get("visit"), data["shown"])
+        self.requests[data["request"]] = Asked(
+            data["of"], data.get("visit"), data.get("stage"), data["shown"]
+        )
 
     def close(self, event: Event, status: str) -> Asked:
         asked = self.requests[event.data["request"]]
         if asked.status != "open":
             raise Violation(f"closes {event.data['request']}, which was already {asked.status}")
-        asked.status = status
+        asked.status, asked.closed_at = status, event.at
         if status != "withdrawn":
             asked.decision = {**event.data, "by": event.actor}
         return asked
