@@ -59,15 +59,16 @@ def fire(tx: Tx, job: Row) -> None:
         each for each in boards.definition(tx, board).schedule if each.name == job.payload["name"]
     )
     slot = latest_slot(schedule, job.payload["slot"], tx.now)
-    if not board.paused and not _resumed_since(tx, board, slot):
+    if not board.paused and not _paused_at(tx, board, slot):
         local = datetime.fromtimestamp(slot, ZoneInfo(schedule.timezone))
         title = schedule.title.replace("{date}", local.date().isoformat())[: cards.MAX_TITLE]
         external_id = f"{cards.RESERVED}schedule:{schedule.name}:{local.isoformat()}"
-        cards.insert(tx, NORNS, board, title, schedule.body, external_id=external_id, repo=board.repo)
+        cards.insert(tx, NORNS, board, title, schedule.body, external_id=external_id)
     _plan(tx, board, schedule)
 
 
-def _resumed_since(tx: Tx, board: Row, slot: float) -> bool:
+def _paused_at(tx: Tx, board: Row, slot: float) -> bool:
     """A pause skips its slots, whether or not a process was alive to see them pass."""
-    resumptions = tx.find(tables.events, stream=events.board_stream(board.name), kind="resumed")
-    return any(each.at > slot for each in resumptions)
+    log = tx.find(tables.events, stream=events.board_stream(board.name))
+    switches = [each.kind for each in log if each.kind in ("paused", "resumed") and each.at <= slot]
+    return switches[-1:] == ["paused"]

@@ -84,11 +84,16 @@ def _count(tx: Tx, board: Row, cards: list[Row], tallies: dict[str, _Tally]) -> 
     runs, gates = tx.all(queries.runs_of, **span), tx.all(queries.gates_of, **span)
     visits = sorted(tx.all(queries.visits_of, **span), key=lambda visit: visit.id)
     tally_of = {visit.id: tallies[visit.stage] for visit in visits}
-    _count_runs(runs, tally_of)
+    _count_runs([run for run in runs if run.outcome != "reused"], tally_of)
     _count_gates(gates, tally_of)
     worked, reworked = set(), set()
+    created = {card.id: card.created_at for card in cards}
     for visit in visits:
         tally, place = tally_of[visit.id], (visit.card_id, visit.stage)
+        if visit.handoff_id and not visit.runs and visit.ended_at == created[visit.card_id]:
+            # A fork came with this one: its time and cost are the old card's.
+            worked.add(place)
+            continue
         tally.visits += 1
         tally.sent_back += visit.outcome in ("rejected", "failed")
         if visit.ended_at is not None and visit.outcome != "cancelled":

@@ -29,7 +29,7 @@ def delegate(tx: Tx, agent: Agent, at: Place, board: str, title: str, body: str,
         limits = f"at most {MAX_CHILDREN} children, nested at most {MAX_DEPTH} deep"
         raise Refusal("too_large", f"A card has {limits}. Do the work here, or call stage_ask.")
     inherited = {
-        "repo": parent.repo,
+        "repo": visit.repo or parent.repo,
         "priority": parent.priority,
         "parent_id": parent.id,
         "depth": parent.depth + 1,
@@ -41,6 +41,11 @@ def delegate(tx: Tx, agent: Agent, at: Place, board: str, title: str, body: str,
 
 def park(tx: Tx, at: Place, until: float | None, children: bool, note: str) -> Json:
     flow, visit, run = leases.lock(tx, at)
+    if flow.stage(visit).kind == "auto" and _has_waited(tx, visit):
+        # Norns calls the stage's tool again on waking, and needs a result to hand on.
+        rows = tx.find(tables.cards, parent_id=flow.card.id) if children else []
+        states = [{"id": each.key, "title": each.title, "status": each.status} for each in rows]
+        return {"status": "woken", **({"children": states} if children else {})}
     if until is not None and until > tx.now + MAX_SLEEP:
         raise Refusal("invalid", "A track waits at most a year. Choose an earlier time.")
     if children and not tx.find(tables.cards, parent_id=flow.card.id):
@@ -55,6 +60,12 @@ def park(tx: Tx, at: Place, until: float | None, children: bool, note: str) -> J
         jobs.add(tx, "timer", str(visit.id), {"visit": visit.id, "until": until}, card=flow.card, due=until)
     flow.wake_if_children_ended()
     return {"card": flow.card.key, "status": visit.status}
+
+
+def _has_waited(tx: Tx, visit: Row) -> bool:
+    return any(
+        run.result for run in tx.find(tables.runs, card_id=visit.card_id, visit_id=visit.id, outcome="parked")
+    )
 
 
 def wake(tx: Tx, job: Row) -> None:

@@ -15,7 +15,7 @@ from norns_mcp.errors import Refusal
 from norns_mcp.hub import imports, signing
 from norns_mcp.hub.contracts import Item
 from norns_mcp.machine import automation, routing
-from norns_mcp.values import Json, canonical, printable
+from norns_mcp.values import Json, canonical, check_value, printable
 
 if TYPE_CHECKING:
     from norns_mcp.hub.hub import Hub
@@ -60,14 +60,14 @@ def file_card(hub: Hub, name: str, headers: Mapping[str, str], body: bytes) -> J
 
 def _text(payload: Json, path: str) -> str:
     value = routing.lookup(payload, path)
+    if isinstance(value, dict | list):
+        check_value(value, f"The payload's '{path}'")
     return "" if value is routing.MISSING or value is None else automation.as_text(value)
 
 
 def _file(tx: Tx, actor: str, board: str, item: Item) -> Json:
     row = engine.boards.named(tx, board)
-    card, flow = engine.cards.insert(
-        tx, actor, row, *imports.texts(item), external_id=item.external_id, repo=row.repo
-    )
+    card, flow = engine.cards.insert(tx, actor, row, *imports.texts(item), external_id=item.external_id)
     return {"id": card.key} if flow else {"id": card.key, "existing": True}
 
 

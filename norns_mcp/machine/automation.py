@@ -25,10 +25,10 @@ def source_of(path: str, inputs: list[str]) -> str | None:
     return max((name for name in inputs if f"{path}.".startswith(f"{name}.")), key=len, default=None)
 
 
-def take(path: str, inputs: Json) -> Any:
+def take(path: str, inputs: Json, nullable: bool = True) -> Any:
     source = source_of(path, list(inputs))
     value = MISSING if source is None else lookup(inputs[source], path[len(source) + 1 :])
-    if value is MISSING:
+    if value is MISSING or (value is None and not nullable):
         raise Refusal("invalid", f"The stage's inputs hold nothing at '{path}'.")
     return value
 
@@ -43,7 +43,7 @@ def fill(value: Any, inputs: Json) -> Any:
         return value
     if whole := _REFERENCE.fullmatch(value):
         return take(whole[1], inputs)
-    return substitute(value, lambda path: as_text(take(path, inputs)))
+    return substitute(value, lambda path: as_text(take(path, inputs, nullable=False)))
 
 
 def substitute(template: str, text_at: Callable[[str], str]) -> str:

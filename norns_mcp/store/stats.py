@@ -34,5 +34,5 @@ def _of_cards(table: sa.Table, names: str, *where: Any) -> Query:
 
 
 visits_of = _of_cards(visits, "id card_id stage entered_at ended_at outcome runs handoff_id")
-runs_of = _of_cards(runs, "visit_id started_at ended_at usage")
+runs_of = _of_cards(runs, "visit_id started_at ended_at outcome usage")
 gates_of = _of_cards(requests, "visit_id status opened_at closed_at", requests.c.kind == "gate")

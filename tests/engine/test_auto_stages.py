@@ -97,6 +97,13 @@ def test_a_missing_value_escalates_and_is_never_passed(norns):
     assert norns.tracks("B-1") == {"hand": "escalated"}
 
 
+def test_an_empty_value_is_not_put_into_a_text_as_null(norns, sent):
+    args = {"key": "PROJ-1", "text": "Closes ${card.external_id}"}
+    planned(norns, machine("close", tool="made_move", args=args, confirm_writes=False))
+    assert "nothing at 'card.external_id'" in norns.inbox()[0]["about"]
+    assert sent == []
+
+
 def test_its_failed_check_sends_the_card_back_and_its_human_gate_still_waits(norns):
     results = [CheckResult("failed", "2 tests failed"), CheckResult("passed")]
     check = Check("unit", lambda: results.pop(0))

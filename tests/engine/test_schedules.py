@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import replace
 from datetime import datetime
 from itertools import takewhile
 
@@ -7,8 +8,10 @@ import pytest
 
 from norns_mcp import engine
 from norns_mcp.engine import schedules
+from norns_mcp.hub import boards, inbound, signing
 from norns_mcp.hub.hub import Hub
 from norns_mcp.machine.definition import Schedule
+from tests.standins.receiver import SECRET
 from tests.support.boards import board
 
 both_databases = pytest.mark.both_databases
@@ -130,3 +133,30 @@ def test_a_pause_skips_its_slots(norns, alive):
     at(norns, "2030-01-01T12:00Z")
     norns.hub.write(engine.overrides.pause, norns.human, "b", False)
     assert slots(norns, "2030-01-01T12:00Z", "2030-01-02T08:00Z") == ["2030-01-02T09:00:00+01:00"]
+
+
+@pytest.mark.parametrize("switches", [[False], [True, False]], ids=["resumed", "paused-later"])
+def test_a_missed_slot_that_no_pause_covered_still_fires(norns, switches):
+    at(norns, "2030-01-01T07:00Z")
+    plan(norns, "0 9 * * *")
+    at(norns, "2030-01-01T12:00Z")
+    for paused in switches:
+        norns.hub.write(engine.overrides.pause, norns.human, "b", paused)
+    assert slots(norns, "2030-01-01T13:00Z") == ["2030-01-01T09:00:00+01:00"]
+
+
+def test_a_card_from_a_schedule_or_webhook_can_be_worked_in_a_folder_without_git(norns, tmp_path):
+    schedule = {"cron": "0 9 * * *", "title": "Round"}
+    draft = boards.draft(
+        norns.hub, {"name": "b", "prefix": "B", "schedule": [schedule], "stage": [{"name": "work"}]}
+    )
+    # As `norns setup` makes it.
+    norns.hub.write(engine.revisions.create_shipped, replace(draft, repo=str(tmp_path)))
+    norns.connector("inbound", board="b", secret=SECRET)
+    body = b'{"title": "Delivered"}'
+    inbound.file_card(
+        norns.hub, "inbound", signing.webhook_headers(SECRET, "one", norns.hub.store.now(), body), body
+    )
+    norns.advance(86400)
+    norns.drain()
+    assert [norns.claim().card for _ in range(2)] == ["B-1", "B-2"]

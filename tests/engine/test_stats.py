@@ -119,3 +119,13 @@ def test_no_statement_scans_a_table(tmp_path):
 def test_a_duration_reads_in_its_two_largest_units():
     seconds = [None, 0.2, 59, 61, 3600, 7199, 11_520, 90_000]
     assert list(map(duration, seconds)) == ["-", "0s", "59s", "1m 1s", "1h", "2h", "3h 12m", "1d 1h"]
+
+
+def test_what_a_fork_reuses_is_not_counted_again(norns):
+    norns.board(board("plan", {"name": "code", "separate_from": ["plan"]}))
+    norns.approve(work(norns, card := norns.card(), 1))
+    for _ in range(2):
+        norns.hub.write(engine.forks.fork, norns.human, card, "code")
+    plan = stats(norns)[1]["plan"]
+    assert (plan["visits"], plan["runs"]) == (1, 1)
+    assert (plan["time"]["median"], plan["work"]["median"]) == (about(1), about(1))

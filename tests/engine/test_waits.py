@@ -2,11 +2,13 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import datetime, timedelta, timezone
+from pathlib import Path
 
 import pytest
 
 from norns_mcp import engine
 from norns_mcp.engine import waits
+from tests.support import repos
 from tests.support.boards import auto, board
 from tests.support.refusals import refused
 from tests.support.tampering import audit
@@ -146,3 +148,34 @@ def test_children_that_end_while_their_parent_parks_wake_it_once(norns, lease):
         list(pool.map(lambda act: act(), acts))
     assert norns.tracks("B-1") == {"lead": "ready"}
     assert [each["kind"] for each in norns.events("B-1")].count("ready") == 1
+
+
+def test_a_stage_with_no_agent_waits_once_and_goes_on(norns):
+    def calls(name, tool, **args):
+        return {"name": name, "kind": "auto", "tool": tool, "args": args, "delegates": ["jobs"]}
+
+    norns.board(board(auto("job"), name="jobs", prefix="J"))
+    norns.board(
+        board(
+            calls("nap", "card_sleep", seconds=100),
+            calls("hand", "card_delegate", board="jobs", title="Fix it"),
+            calls("await", "card_wait_children"),
+            "read",
+        )
+    )
+    card = norns.card(board="b")
+    for seconds, stage in ((0, "nap"), (50, "nap"), (51, "await")):
+        after(norns, seconds)
+        assert norns.tracks(card) == {stage: "waiting"}
+    norns.claim("J-1").submit()
+    assert after(norns, 0) == ["ready"]
+    assert '{"id":"J-1","title":"Fix it","status":"done"}' in norns.claim(card).brief
+    assert audit(norns).problems == []
+
+
+def test_a_child_on_a_board_with_no_workspace_works_where_its_parent_does(norns, tmp_path):
+    repo = repos.make(tmp_path / "app")
+    norns.board(board("job", name="jobs", prefix="J"))
+    norns.board(board(auto("lead", tools=TOOLS, delegates=["jobs"]), workspace=str(repo)))
+    child = norns.claim(norns.card(board="b")).call("card_delegate", board="jobs", title="Fix it")["id"]
+    assert Path(norns.claim(child).workspace["path"]).is_relative_to(repo)

@@ -67,6 +67,7 @@ def test_a_delivery_that_is_unsigned_changed_stale_or_misshapen_files_nothing(no
         ("/hooks/ci", signed(b"title=No"), 400),
         ("/hooks/ci", signed([]), 400),
         ("/hooks/ci", signed({"name": "No"}), 400),
+        ("/hooks/ci", signed(b'{"title":' + b"[" * 300 + b"]" * 300 + b"}"), 413),
     ]:
         answer = anyone.post(path, **request)
         assert answer.status_code == status, answer.text
