@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from norns_mcp.engine import links
 from norns_mcp.engine.tracks import Tracks, arrivals
 from norns_mcp.store import tables
 from norns_mcp.store.database import Row, Tx
@@ -33,6 +34,12 @@ def _body(card: Tracks) -> str:
     return body
 
 
+def _source(card: Tracks) -> str | None:
+    """A fork has its ticket as a link."""
+    found = card.tx.find(tables.links, card_id=card.card.id, kind=links.SOURCE)
+    return found[0].ref if found else None
+
+
 def inputs(card: Tracks, visit: Row) -> Json:
     """The declared inputs as values, for a stage with no agent. At a join `previous` is keyed by stage."""
     found: Json = {}
@@ -43,7 +50,7 @@ def inputs(card: Tracks, visit: Row) -> Json:
                 "id": row.key,
                 "title": row.title,
                 "body": _body(card),
-                "external_id": row.external_id,
+                "external_id": row.external_id or _source(card),
             }
             continue
         rows = [card.tx.row(tables.handoffs, each.handoff_id) for each in sources(card, visit, name)]

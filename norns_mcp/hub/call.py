@@ -111,7 +111,13 @@ class Call(Context):
     def link(self, kind: str, ref: str, url: str | None = None, title: str = "") -> None:
         """Records on the card something that this stage created or changed elsewhere."""
         clean = self._hub.redactor().value({"kind": kind, "ref": ref, "url": url, "title": title})
-        self._hub.write(engine.links.add, self._at.card.id, self.stage.name, **clean)
+        try:
+            self._hub.write(engine.links.add, self._at.card.id, self.stage.name, **clean)
+        except Refusal as refusal:
+            if self._write is None:
+                raise
+            # Any other code would say that the write before it was never sent.
+            raise Refusal("outcome_unknown", refusal.message) from None
 
     def list_boards(self) -> Json:
         return self._hub.read(engine.boards.listing, self._agent)

@@ -53,9 +53,9 @@ class CallLog:
                 return
             with self._lock:
                 self._pending.append(call)
-            # Norns's own writes have logged an event in their own transaction already.
+            # Norns's own writes, and remote ones, have logged an event in their own transaction already.
             plugin_write = (
-                entry and entry.tool.effect != "read" and not entry.tool.inline and entry.plugin != "stage"
+                entry and entry.tool.effect == "write" and not entry.tool.inline and entry.plugin != "stage"
             )
             if plugin_write or len(self._pending) >= BATCH:
                 self.flush()

@@ -40,7 +40,7 @@ def create(hub: Hub, agent: Agent, board: str | None, source: str, items: Iterab
 def _create(tx: Tx, agent: Agent, board: str | None, source: str, items: list[Item]) -> list[Json]:
     made = []
     for item in items:
-        title, body = texts(item)
+        title, body = texts(tx, item)
         result = engine.cards.create(
             tx, agent, title, body, board, item.priority, external_id=item.external_id
         )
@@ -65,13 +65,14 @@ def namesake(tx: Tx, board_id: int, item: Item) -> str | None:
     from norns_mcp.store import tables
 
     card = tx.get(tables.cards, board_id=board_id, external_id=item.external_id)
-    return card.key if card and card.title != tx.store.redact(texts(item)[0]) else None
+    return card.key if card and card.title != tx.store.redact(texts(tx, item)[0]) else None
 
 
-def texts(item: Item) -> tuple[str, str]:
+def texts(tx: Tx, item: Item) -> tuple[str, str]:
     """A tracker's text cannot be refused back to its author, so it is made to fit, and says where it was cut."""
     title, body = (
-        text.replace("\0", "\ufffd").encode(errors="replace").decode() for text in (item.title, item.body)
+        text.replace("\0", "\ufffd").encode(errors="replace").decode()
+        for text in tx.store.redact([item.title, item.body])
     )
     title = " ".join(title.split()) or item.external_id
     if len(title) > MAX_TITLE:

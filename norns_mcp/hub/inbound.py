@@ -67,7 +67,7 @@ def _text(payload: Json, path: str) -> str:
 
 def _file(tx: Tx, actor: str, board: str, item: Item) -> Json:
     row = engine.boards.named(tx, board)
-    card, flow = engine.cards.insert(tx, actor, row, *imports.texts(item), external_id=item.external_id)
+    card, flow = engine.cards.insert(tx, actor, row, *imports.texts(tx, item), external_id=item.external_id)
     return {"id": card.key} if flow else {"id": card.key, "existing": True}
 
 

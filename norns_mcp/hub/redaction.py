@@ -30,7 +30,8 @@ def _forms(secret: str) -> set[str]:
     in_json |= {form.translate({ord(char): f"\\u{ord(char):04x}" for char in "<>&"}) for form in in_json}
     # An upstream's JSON text is often escaped once more, inside its result.
     in_json |= {dumps(form)[1:-1] for form in in_json}
-    return {secret, *in_json, repr(secret)[1:-1], escaped, encoded, *quoted, *parts}
+    in_markdown = {re.sub(r"[\\*_]", r"\\\g<0>", form) for form in (secret, *parts)}
+    return {secret, *in_json, *in_markdown, repr(secret)[1:-1], escaped, encoded, *quoted, *parts}
 
 
 class Redactor:

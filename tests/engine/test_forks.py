@@ -113,6 +113,13 @@ def test_a_fork_keeps_the_ticket_that_the_card_was_filed_for(norns):
     assert "PROJ-7" in [each["ref"] for each in norns.hub.read(engine.trace.card, Agent(), forked)["sources"]]
 
 
+def test_a_forks_stages_with_no_agent_read_that_ticket_too(norns):
+    norns.board(board({"name": "one", "kind": "auto", "pick": "card.external_id"}, "two"))
+    forked = fork(norns, norns.card(external_id="PROJ-7"), "one")["card"]
+    norns.drain()
+    assert '"value":"PROJ-7"' in norns.claim(forked).brief
+
+
 def test_a_fork_takes_somebody_who_could_have_approved_what_it_reuses(norns):
     norns.board(board({"name": "plan", "approvers": ["admin"]}, "code"))
     passes(norns, card := norns.card())
