@@ -48,15 +48,16 @@ def test_one_command_sets_up_serves_both_and_stops_cleanly(norns):
 
 @pytest.mark.parametrize("flags", [["--work"], []], ids=["work", "button"])
 def test_a_stage_is_worked_by_the_flag_or_by_the_button(norns, flags):
-    argv = json.dumps([sys.executable, "-S", "-c", "print('Planned by a script.')"])
+    (script := norns.home / "agent.py").write_text("""print('{"summary": "Planned by a script."}')""")
+    argv = json.dumps([sys.executable, "-S", str(script)])
     (norns.home / "hub.toml").write_text(
         f'profile = "script"\n[profiles.script]\nargv = {argv}\nmcp = false\n'
     )
     card = norns.card()
     with running(norns, *flags) as (room, _), room.client() as client:
         assert flags or client.post(f"/api/cards/{card}/run", json={"stage": "plan"}).status_code == 200
-        (waiting,) = norns.hub.changes.until(norns.inbox, 60)
-        assert "Planned by a script." in client.get(f"/requests/{waiting['id']}").text
+        (waiting,) = norns.hub.changes.until(norns.inbox, 30)
+        assert norns.review(waiting["id"])["handoff"]["summary"] == "Planned by a script."
 
 
 def test_a_taken_port_or_a_bad_public_url_is_one_line(norns, room):
