@@ -33,7 +33,7 @@ class Sharing:
         beat: Beat = scope["app"].state.pulse.beat
         key = _key(Request(scope), beat) if scope["type"] == "http" else None
         if key is not None and key not in beat.answers:
-            beat.answers[key] = answer = asyncio.Future()
+            beat.answers[key] = answer = asyncio.Future[list[Message]]()
             return await self._record(scope, receive, send, answer)
         if key is None or not (messages := await asyncio.shield(beat.answers[key])):
             return await self._app(scope, receive, send)
