@@ -63,4 +63,4 @@ def _reconcile(call: Call, args: Json) -> Json | None:
 def add_comment(call: Call, key: str, body: str, format: markup.Format = "wiki") -> Json:
     """Comment on an issue. `body` is Jira's wiki markup, unless format=markdown has it converted."""
     site = Site.of(call.connector())
-    return post(call, site, site.key(key), body)
+    return post(call, site, site.target(call, key), body)

@@ -92,7 +92,7 @@ def create_issue(
         description=description,
         assignee=users.reference(site, assignee),
         labels=labels,
-        parent=parent and {"key": site.key(parent)},
+        parent=parent and {"key": site.target(call, parent)},
     )
     sent = {"fields": {**(fields or {}), **given}, "properties": [views.mark(call)]}
     return _linked(call, views.read_back(site, site.client.write("POST", "issue", sent)["key"]))
@@ -171,7 +171,7 @@ def update_issue(
     occur once in its wiki markup, and `new_text`; `description` replaces a short one whole. `assignee` is
     an exact name, an id, "me", or "" for nobody. `fields` sets others by name or id."""
     site = Site.of(call.connector())
-    key = site.key(key)
+    key = site.target(call, key)
     values = _values(site, summary, assignee, fields)
     if old_text is not None:
         current = site.issue(key, ["description"])["fields"].get("description") or ""

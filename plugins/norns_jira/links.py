@@ -43,7 +43,8 @@ def _find_link(call: Call, args: Json) -> Json | None:
 def link_issues(call: Call, key: str, relation: str, other: str) -> Json:
     """Link two issues, read as a sentence: `key` "blocks", "is blocked by" or "relates to" `other`."""
     site = Site.of(call.connector())
-    args = {"key": site.key(key), "relation": relation, "other": site.key(other)}
+    key, other = site.target(call, key), site.target(call, other)
+    args = {"key": key, "relation": relation, "other": other}
     # Jira's inwardIssue is the one that the outward phrase is said of.
     sent = {"type": {"name": relation}, "inwardIssue": {"key": key}, "outwardIssue": {"key": other}}
     site.client.write("POST", "issueLink", sent)
@@ -79,7 +80,7 @@ def add_remote_link(call: Call, key: str, url: str, title: str = "") -> Json:
     """Link an issue to a web page, such as its pull request. The same `url` again only renames the link."""
     site = Site.of(call.connector())
     sent = {"globalId": _global_id(url), "object": {"url": url, "title": title}}
-    made = site.client.write("POST", f"issue/{site.key(key)}/remotelink", sent)
+    made = site.client.write("POST", f"issue/{site.target(call, key)}/remotelink", sent)
     return _report_web_link(call, key, url, title, made)
 
 

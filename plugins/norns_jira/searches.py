@@ -9,12 +9,6 @@ from norns_jira.site import Site, issue_key
 from norns_mcp.api import Call, Connector, Item, Json, remote, tool
 
 _FOR_CARDS = ("summary", "description", "priority")
-_PRIORITIES = {
-    **dict.fromkeys(("highest", "blocker"), 2),
-    **dict.fromkeys(("high", "critical"), 1),
-    **dict.fromkeys(("low", "minor"), -1),
-    **dict.fromkeys(("lowest", "trivial"), -2),
-}
 
 
 @dataclass
@@ -68,5 +62,5 @@ def cards(connector: Connector, query: str) -> Iterator[Item]:
         found = iter(Search(site, f"{condition} {order or 'ORDER BY key ASC'}", _FOR_CARDS))
     for raw in found:
         key, fields = raw["key"], raw["fields"]
-        priority = _PRIORITIES.get(views.label(fields.get("priority")).lower(), 0)
+        priority = remote.PRIORITIES.get(views.label(fields.get("priority")).lower(), 0)
         yield Item(key, fields["summary"], fields.get("description") or "", site.url(key), priority)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from norns_mcp.api import Connector, Json, Refusal, quoted
+from norns_mcp.api import Call, Connector, Json, Refusal, quoted
 
 if TYPE_CHECKING:
     from norns_jira.client import Client
@@ -68,6 +68,10 @@ class Site:
 
     def present_key(self, key: str) -> str:
         return str(self.issue(key, ["summary"])["key"])
+
+    def target(self, call: Call, key: str) -> str:
+        """The key to write to. While a write was held, its issue may have moved out of the scope."""
+        return self.present_key(key) if call.stage.confirm_writes else self.key(key)
 
     def url(self, key: str) -> str:
         return f"{self.client.settings.server}/browse/{key}"

@@ -111,7 +111,7 @@ def transition_issue(
     """Move an issue by a `transition` (its id or name), or `to` a status. `fields` are those that the
     transition asks for, such as {"Resolution": "Done"}."""
     site = Site.of(call.connector())
-    key = site.key(key)
+    key = site.target(call, key)
     commented = _move(call, site, key, transition, to, fields or {}, comment)
     issue = views.read_back(site, key)
     _link(call, issue, to)

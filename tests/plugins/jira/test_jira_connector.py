@@ -102,3 +102,10 @@ def test_an_import_fetches_pages_as_it_uses_them_and_stays_in_scope(cards, jira)
     assert len(jira.seen()) == 2
     assert [each.external_id for each in cards("")] == expected
     assert len(jira.seen()) == 3
+
+
+def test_a_query_gives_a_priority_the_rank_that_an_export_gives_it(norns, start, jira):
+    start()
+    for name in ("Urgent", "Minor", "P3"):
+        jira.add_issue(priority={"name": name})
+    assert [item.priority for item in imports.search(norns.hub, "jira", None, "")] == [2, -1, 0]

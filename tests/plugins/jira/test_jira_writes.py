@@ -271,3 +271,13 @@ def test_a_field_that_was_cut_is_never_written_back(run, jira):
     for value in (None, "Short"):
         run.call("jira_update_issue", **ONE, fields={"Notes": value})
         assert issue["customfield_10030"] == value
+
+
+@on_cloud
+def test_an_issue_that_left_the_scope_while_a_write_was_held_is_not_written_to(norns, start, jira, write):
+    tool, args, sent, _, _ = write
+    run = start(confirm_writes=True)
+    held = run.call(tool, **args, **({} if "key" in args else {"parent": "PROJ-1"}))
+    jira.moved["PROJ-1"] = jira.add_issue("Old", "Text", project="SECRET")["key"]
+    norns.approve(held["request"])
+    assert (run.wait()[0].get("error"), jira.sent(*sent)) == ("not_allowed", [])
