@@ -1,6 +1,7 @@
 """Agents' bearer tokens."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from norns_mcp.engine import boards, events, users
 from norns_mcp.engine.actors import Agent, Human, hashed, new_secret
@@ -65,14 +66,32 @@ def valid(tx: Tx, token: str) -> Row | None:
     return _if_valid(tx, tx.get(tables.tokens, hash=hashed(token)))
 
 
+def bearer(tx: Tx, base: Agent, token: str) -> Agent | None:
+    """Who calls with this token, on a server whose own flags are `base`."""
+    if (row := valid(tx, token)) is None:
+        return None
+    return _within(replace(base, name=row.name, holder=holder(row), worker=bool(row.worker)), row)
+
+
 def holder(row: Row) -> str:
     return f"token:{row.id}"
 
 
-def still_holds(tx: Tx, who: Row | Agent) -> bool:
-    """Whether the token behind a run or an agent, if there is one, is still good."""
-    kind, _, number = who.holder.partition(":")
-    return kind != "token" or _if_valid(tx, tx.get(tables.tokens, id=int(number))) is not None
+def confined(tx: Tx, agent: Agent) -> Agent | None:
+    """The agent within the boards of the token behind it, if there is one. None if that token has ended."""
+    kind, _, number = agent.holder.partition(":")
+    if kind != "token":
+        return agent
+    row = _if_valid(tx, tx.get(tables.tokens, id=int(number)))
+    return _within(agent, row) if row else None
+
+
+def still_holds(tx: Tx, agent: Agent) -> bool:
+    return confined(tx, agent) is not None
+
+
+def _within(agent: Agent, row: Row) -> Agent:
+    return agent if row.boards is None else replace(agent, boards=frozenset(filter(agent.sees, row.boards)))
 
 
 def _if_valid(tx: Tx, row: Row | None) -> Row | None:

@@ -52,22 +52,13 @@ def security(hub: Hub) -> TransportSecuritySettings:
 
 
 def _identify(tx: Tx, base: Agent, bearer: str) -> Agent | None:
-    if bearer.startswith("lease_"):
-        try:
-            run = engine.leases.find(tx, base, bearer).lease
-        except Refusal:
-            return None
-        return (
-            replace(base, name=run.agent, holder=run.holder, lease=bearer)
-            if engine.tokens.still_holds(tx, run)
-            else None
-        )
-    if (token := engine.tokens.valid(tx, bearer)) is None:
+    if not bearer.startswith("lease_"):
+        return engine.tokens.bearer(tx, base, bearer)
+    try:
+        run = engine.leases.find(tx, base, bearer).lease
+    except Refusal:
         return None
-    boards = base.boards if token.boards is None else frozenset(filter(base.sees, token.boards))
-    return replace(
-        base, name=token.name, holder=engine.tokens.holder(token), boards=boards, worker=bool(token.worker)
-    )
+    return engine.tokens.confined(tx, replace(base, name=run.agent, holder=run.holder, lease=bearer))
 
 
 class RateLimit:
@@ -145,7 +136,7 @@ class Endpoint:
             return JSONResponse({"status": "stopping"}, 503)
         # One look at a time, so that probes cannot pile up threads behind a database that hangs.
         if self._probe is None or self._probe.done():
-            self._probe = hub.threads.submit(hub.store.is_reachable)
+            self._probe = hub.threads.submit(hub.store.is_usable)
         with suppress(TimeoutError):
             if await asyncio.wait_for(asyncio.wrap_future(self._probe), READY_SECONDS):
                 return JSONResponse({"status": "ready"})
@@ -165,8 +156,10 @@ class Endpoint:
             admitted = await self._admit(request) or await self._body(request)
         except ClientDisconnect:
             return
-        except Refusal as refusal:
-            admitted = JSONResponse(refusal.as_json(), 503, {"Retry-After": "1"})
+        except Refusal:
+            # The cause names hosts and paths, and the caller is still unknown. The job runner logs it.
+            told = Refusal("unavailable", "Norns cannot use its database just now. Try again shortly.")
+            admitted = JSONResponse(told.as_json(), 503, {"Retry-After": "1"})
         if isinstance(admitted, Response):
             return await admitted(scope, receive, send)
         unread: list[Message] = [{"type": "http.request", "body": admitted}]

@@ -58,7 +58,7 @@ class Store:
 
     def snapshot(self, command: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """A long read that sees one moment throughout. It is never run twice."""
-        self.is_reachable()  # Clears out dead connections, since this gets no second try.
+        self.is_usable()  # Clears out dead connections, since this gets no second try.
         return self._transact(self.driver.begin_snapshot, False, lambda tx: command(tx, *args, **kwargs), 1)
 
     def write(self, command: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
@@ -123,11 +123,13 @@ class Store:
         else:
             self._idle.append(cursor)
 
-    def is_reachable(self) -> bool:
+    def is_usable(self) -> bool:
+        """Whether the database answers, and still has this release's format."""
         try:
-            return bool(self.read(lambda tx: tx.cursor.execute(FORMAT).fetchall()))
+            schema.require_current(self.read(lambda tx: tx.cursor.execute(FORMAT).fetchall()[0][0]))
         except Refusal:
             return False
+        return True
 
     def stamp(self) -> object:
         """A value that differs after any commit. Only one thread may ask."""

@@ -58,6 +58,24 @@ def test_a_token_reaches_its_own_boards_until_it_expires(norns, serve):
     assert [post(each, "stage_brief").status_code for each in (bearer, taken["lease"], "")] == [401] * 3
 
 
+@pytest.mark.both_databases
+def test_a_lease_as_the_bearer_reaches_no_further_than_its_token(norns, serve):
+    norns.board(board({"name": "work", "tools": ["norns"]}))
+    own, other = norns.card(board="b"), norns.card(board="default")
+    post = serve()
+    lease = result_of(post(token(norns, "ci", "b"), "stage_claim").json())["lease"]
+
+    assert result_of(post(lease, "card_get", card=own).json())["id"] == own
+    assert [each["name"] for each in result_of(post(lease).json())["boards"]] == ["b"]
+    for tool, arguments in (
+        ("card_get", {"card": other}),
+        ("card_list", {"board": "default"}),
+        ("card_create", {"title": "No", "board": "default"}),
+    ):
+        with refused("not_allowed", "confined to: b"):
+            result_of(post(lease, tool, **arguments).json())
+
+
 def test_a_servers_board_narrows_a_token_whatever_its_case(norns, serve):
     norns.board(board("work"))
     post = serve(base=Agent(boards=frozenset(["B"])))
@@ -115,6 +133,13 @@ def test_a_hub_that_is_stopping_is_alive_but_not_ready(norns, serve):
     client = serve().client
     assert client.get("/readyz").status_code == 200
     norns.hub.stopping.set()
+    assert [client.get(path).status_code for path in ("/healthz", "/readyz")] == [200, 503]
+
+
+@pytest.mark.both_databases
+def test_a_hub_whose_database_a_newer_release_has_migrated_is_not_ready(norns, serve):
+    client = serve().client
+    norns.hub.write(lambda tx: tx.cursor.execute("UPDATE alembic_version SET version_num = '9000'"))
     assert [client.get(path).status_code for path in ("/healthz", "/readyz")] == [200, 503]
 
 

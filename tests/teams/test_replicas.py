@@ -134,8 +134,9 @@ def test_a_replica_outlives_postgresql(team, postgres):
     postgres.stop()
     try:
         assert [get(team, 0, path).status_code for path in ("/healthz", "/readyz")] == [200, 503]
-        with pytest.raises(Unanswered, match="PostgreSQL is not available"):
+        with pytest.raises(Unanswered, match="cannot use its database") as told:
             call(team, 0, "board_list")
+        assert str(postgres.port) not in str(told.value)
         team.terminal.expect('{"time"')
         line = json.loads('{"time"' + team.terminal.expect("}") + "}")
     finally:
