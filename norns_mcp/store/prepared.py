@@ -44,6 +44,9 @@ class Cursor:
         """Without `values`, `sql` may hold several statements, and the last one's rows are kept."""
         if values is None:
             self._result = _checked(self._libpq.exec_(sql.encode()))
+            # PostgreSQL reports no error for the commit of a transaction in which a statement has failed.
+            if sql == "COMMIT" and self._result.command_status == b"ROLLBACK":
+                raise psycopg.errors.InFailedSqlTransaction("A statement failed, so nothing was saved.")
             return self
         statement, keys, formats = _numbered(sql)
         adapters = self._adapters

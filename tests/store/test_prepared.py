@@ -24,6 +24,14 @@ def test_values_come_back_as_they_were_given_also_after_a_rollback(cursor):
         cursor.connection.rollback()
 
 
+def test_a_commit_that_saved_nothing_is_an_error(cursor):
+    with pytest.raises(psycopg.DataError):
+        cursor.execute("BEGIN; SELECT 1 / 0")
+    with pytest.raises(psycopg.Error, match="nothing was saved"):
+        cursor.execute("COMMIT")
+    assert cursor.execute("BEGIN").execute("COMMIT").execute("SELECT 1").fetchone() == (1,)
+
+
 def test_text_is_never_cut_at_a_nul(cursor):
     with pytest.raises(psycopg.DataError):
         cursor.execute("SELECT %s", ["a\0b"])
