@@ -5,7 +5,6 @@ import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -53,14 +52,14 @@ def copy_file(source: Path, target: Path) -> None:
 def save(store: Store, target: Path | None = None) -> Path:
     """As the new folder `target`; if that folder exists, in it under the date and time."""
     if target is None or target.is_dir():
-        target = _unused_name(target or store.home / "backups", "")
+        target = _dated(target or store.home / "backups", "")
+    elif target.exists():
+        raise Refusal("conflict", f"{target} is a file. Name a folder.")
     with schema.frozen(store.driver) as connection:
         return _save(store, connection, target)
 
 
 def _save(store: Store, connection: sa.Connection, target: Path) -> Path:
-    if target.exists():
-        raise Refusal("conflict", f"{target} is a file. Name a folder.")
     with scratch(target.parent) as folder:
         (draft := folder / "backup").mkdir(mode=0o700)
         earlier_keys = _lines(store.home / "hub.key")
@@ -70,8 +69,21 @@ def _save(store: Store, connection: sa.Connection, target: Path) -> Path:
             write_private(draft / "hub.key", "\n".join(keys))
         if (store.home / "hub.toml").exists():
             shutil.copy(store.home / "hub.toml", draft)
-        publish(draft, target)
-    return target
+        return _publish_beside_others(draft, target)
+
+
+def _publish_beside_others(draft: Path, wanted: Path) -> Path:
+    """Numbers the name if another backup has it, which only the renaming can tell for sure."""
+    target, number = wanted, 1
+    while True:
+        try:
+            publish(draft, target)
+            return target
+        except OSError:
+            if not (draft.exists() and target.exists()):
+                raise
+        number += 1
+        target = wanted.with_name(f"{wanted.name}-{number}")
 
 
 def _lines(path: Path) -> list[str]:
@@ -87,16 +99,14 @@ def _copy_data(store: Store, connection: sa.Connection, path: Path) -> None:
         contents.load(copy, contents.read(connection))
 
 
-def _unused_name(parent: Path, reason: str) -> Path:
-    name = time.strftime("%Y-%m-%d-%H%M%S", time.gmtime()) + (reason and f"-{reason}")
-    paths = (parent / (f"{name}-{number}" if number > 1 else name) for number in count(1))
-    return next(path for path in paths if not path.exists())
+def _dated(parent: Path, reason: str) -> Path:
+    return parent / (time.strftime("%Y-%m-%d-%H%M%S", time.gmtime()) + (reason and f"-{reason}"))
 
 
 @contextmanager
 def taken_before(store: Store, connection: sa.Connection, change: str) -> Iterator[Path]:
     """A backup under the lock of a change. If the change fails it is removed, lest retries fill the disk."""
-    saved = _save(store, connection, _unused_name(store.home / "backups", f"before-{change}"))
+    saved = _save(store, connection, _dated(store.home / "backups", f"before-{change}"))
     try:
         yield saved
     except Exception:

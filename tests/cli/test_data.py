@@ -2,6 +2,7 @@ import gzip
 import json
 import threading
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -150,6 +151,15 @@ def test_large_data_passes_through_in_little_memory(norns, tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < (tmp_path / "all").stat().st_size * 0.6
+
+
+def test_backups_that_start_in_the_same_second_are_all_kept(tmp_path, monkeypatch):
+    together, copy = threading.Barrier(3, timeout=60), backups.copy_file
+    monkeypatch.setattr(backups.time, "strftime", lambda *_: "now")
+    monkeypatch.setattr(backups, "copy_file", lambda *files: (copy(*files), together.wait()))
+    with closing(Store(tmp_path)) as store, ThreadPoolExecutor(3) as pool:
+        saved = sorted(pool.map(backups.save, [store] * 3))
+    assert [each.name for each in saved if (each / "hub.db").exists()] == ["now", "now-2", "now-3"]
 
 
 def titles(store):
