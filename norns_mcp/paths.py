@@ -5,6 +5,8 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+DEFAULT_HOME = "~/.norns"
+
 
 class Repository(NamedTuple):
     checkout: str
@@ -13,7 +15,12 @@ class Repository(NamedTuple):
 
 
 def home_path(given: str | os.PathLike[str] | None = None) -> Path:
-    return Path(given or os.environ.get("NORNS_HOME") or "~/.norns").expanduser().absolute()
+    return Path(given or os.environ.get("NORNS_HOME") or DEFAULT_HOME).expanduser().absolute()
+
+
+def home_flag(home: Path) -> list[str]:
+    """What a command that is run elsewhere needs in order to use this home."""
+    return [] if home == Path(DEFAULT_HOME).expanduser() else ["--home", str(home.resolve())]
 
 
 def shipped(*parts: str) -> Path:

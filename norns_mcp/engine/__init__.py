@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from norns_mcp.engine import memory as memory
     from norns_mcp.engine import overrides as overrides
     from norns_mcp.engine import people as people
+    from norns_mcp.engine import queue as queue
     from norns_mcp.engine import reports as reports
     from norns_mcp.engine import requests as requests
     from norns_mcp.engine import revisions as revisions

@@ -5,9 +5,9 @@ from __future__ import annotations
 import shlex
 import time
 from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING
 
+from norns_mcp.paths import home_flag
 from norns_mcp.values import Json
 
 if TYPE_CHECKING:
@@ -46,6 +46,6 @@ def tell_user(hub: Hub, result: Json) -> str:
     request = result["request"]
     if link := review_link(hub, request):
         return f"{request} waits for you: {link}"
-    home = "" if hub.home == Path("~/.norns").expanduser() else f" --home {shlex.quote(str(hub.home))}"
-    direct = f"answer {request} TEXT" if result.get("status") == "waiting_answer" else f"approve {request}"
-    return f"{request} waits for you. In your own terminal: `norns inbox{home}` or `norns {direct}{home}`"
+    home = "".join(f" {shlex.quote(word)}" for word in home_flag(hub.home))
+    verb = f"answer {request} TEXT" if result.get("status") == "waiting_answer" else f"approve {request}"
+    return f"{request} waits for you. In your own terminal: `norns {verb}{home}`"

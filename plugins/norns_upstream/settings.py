@@ -21,12 +21,14 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(extra="allow", defer_build=True)
 
-    command: list[str] | None = None
-    url: str | None = None
-    token: SecretStr | None = None
-    read_only: str = ""
-    cwd: str | None = None
-    timeout: float = Field(TIMEOUT, gt=0, le=3600)
+    command: list[str] | None = Field(None, description="A stdio server's argv, as a JSON list.")
+    url: str | None = Field(None, description="An HTTP server's address, instead of a command.")
+    token: SecretStr | None = Field(None, description="The bearer token for `url`.")
+    read_only: str = Field(
+        "", description="Globs, with commas between, of the server's tools that only read."
+    )
+    cwd: str | None = Field(None, description="The folder in which the command starts.")
+    timeout: float = Field(TIMEOUT, gt=0, le=3600, description="Seconds to wait for each answer.")
 
     @field_validator("command", mode="before")
     @classmethod

@@ -1,0 +1,95 @@
+"""The order in which tracks are claimed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from norns_mcp.engine import boards, catalog
+from norns_mcp.engine.actors import Agent
+from norns_mcp.store import queries
+from norns_mcp.store.database import Row, Tx
+from norns_mcp.store.query import Query
+
+_STAGES_AT_ONCE = 40
+_START = (-(2**31), 0)
+
+
+@dataclass(frozen=True)
+class Wanted:
+    board: str | None = None
+    card: str | None = None
+    stage: str | None = None
+    resume: bool = False
+    skip: Sequence[str] = ()
+    """Stages that a worker leaves alone."""
+
+
+def is_due(tx: Tx, track: Row) -> bool:
+    return track.status in ("ready", "claimed") and track.due <= tx.now
+
+
+class Queue:
+    """Cards with a claimable track, by priority and then age."""
+
+    def __init__(self, tx: Tx, agent: Agent, wanted: Wanted) -> None:
+        self.tx, self.agent = tx, agent
+        rows = [boards.named(tx, wanted.board, agent)] if wanted.board else boards.visible(tx, agent)
+        self.boards = {row.id: row for row in rows}
+        anywhere = agent.worker and (agent.remote or agent.repo is None)
+        self.by_repo = not wanted.board and agent.boards is None and not anywhere
+        named = {(row.id, stage) for row, stage in catalog.stages(tx, rows, wanted.stage)}
+        self.stages = [
+            (row.id, stage.name)
+            for row in rows
+            if not row.paused and row.last_number
+            for stage in boards.definition(tx, row).stage
+            if stage.name not in wanted.skip and (not wanted.stage or (row.id, stage.name) in named)
+        ]
+
+    def admits(self, track: Row) -> bool:
+        here = not self.by_repo or track.repo in (None, self.agent.repo)
+        return here and (track.board_id, track.stage) in self.stages and is_due(self.tx, track)
+
+    def __iter__(self) -> Iterator[int]:
+        after = _START
+        while heads := [(head.rank, head.card_id) for head in self._ask(queries.queue_heads, after)]:
+            after = min(heads)
+            yield after[1]
+
+    def locked(self) -> Iterator[Row]:
+        """Passes over cards that others have locked. If those are all, it waits: a second track may be free."""
+        after = _START
+        if not self.tx.store.local:
+            while free := list(self._ask(queries.first_free_card, after)):
+                card = min(free, key=lambda each: (each.rank, each.id))
+                after = card.rank, card.id
+                yield card
+        # Only while it holds no card, and then in the queue's order, so that two claims cannot deadlock.
+        if after == _START:
+            yield from (self.tx.one(queries.locked_card, card=card_id) for card_id in self)
+
+    def _ask(self, query: Callable[[int, bool], Query], after: tuple[int, int]) -> Iterator[Row]:
+        for start in range(0, len(self.stages), _STAGES_AT_ONCE):
+            values = {"now": self.tx.now, "rank": after[0], "card": after[1], "repo": self.agent.repo}
+            some = self.stages[start : start + _STAGES_AT_ONCE]
+            for index, (board_id, stage) in enumerate(some):
+                values[f"board{index}"], values[f"stage{index}"] = board_id, stage
+            yield from self.tx.all(query(len(some), self.by_repo), **values)
+
+    def reason(self) -> str:
+        totals: dict[str, int] = {}
+        for row in self.boards.values():
+            for stage, counted in boards.counts(self.tx, row).items():
+                for status, n in counted.items() if stage else ():
+                    word = "paused" if row.paused else status
+                    totals[word] = totals.get(word, 0) + n
+        if not totals:
+            return "There are no open cards. Call card_create to file one."
+        others = ", ".join(f"{n} {status}" for status, n in totals.items())
+        hint = (
+            " Name a `board` to take another repository's cards."
+            if "ready" in totals and self.by_repo
+            else ""
+        )
+        return f"Nothing is ready for you ({others}).{hint}"
