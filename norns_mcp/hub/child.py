@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import logging
 import os
-import signal
 import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -15,6 +14,8 @@ from typing import IO, Literal, cast
 
 import orjson
 
+from norns_mcp.hub.child_group import WATCHDOG as WATCHDOG
+from norns_mcp.hub.child_group import ProcessGroup
 from norns_mcp.values import Json
 
 log = logging.getLogger(__name__)
@@ -28,10 +29,6 @@ _INHERITED = (
     *("HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TMPDIR", "TZ", "USER"),
     *("APPDATA", "COMSPEC", "LOCALAPPDATA", "PATHEXT", "PROGRAMFILES", "SYSTEMROOT", "TEMP", "USERPROFILE"),
 )
-
-# Leads the child's process group and reads a pipe that only this process holds, so that even kill -9 ends
-# the child and whatever it started.
-WATCHDOG = ("/bin/sh", "-c", "trap '' TERM HUP; read _; kill -s TERM 0; sleep 1; kill -s KILL 0")
 
 
 class NoAnswer(Exception):
@@ -59,7 +56,6 @@ class Child:
         self._ids = itertools.count(1)
         self._waiting: dict[int, SimpleQueue[Json | NoAnswer]] = {}
         self._writing = threading.Lock()
-        self._signalling = threading.Lock()
         self._ended = False
         self._last_words = ""
         self._spawn(argv, {**{key: os.environ[key] for key in _INHERITED if key in os.environ}, **env}, cwd)
@@ -69,28 +65,12 @@ class Child:
 
     def _spawn(self, argv: Sequence[str], env: dict[str, str], cwd: str | None) -> None:
         from shutil import which
-        from subprocess import DEVNULL, PIPE, Popen
+        from subprocess import PIPE
 
-        self._watchdog: Popen[bytes] | None = None
         if sys.platform == "win32":
             argv = [which(argv[0], path=env.get("PATH")) or argv[0], *argv[1:]]
-        else:
-            self._watchdog = Popen(
-                WATCHDOG,
-                stdin=PIPE,
-                stdout=DEVNULL,
-                stderr=DEVNULL,
-                env={"PATH": os.defpath},
-                process_group=0,
-            )
-        group = self._watchdog.pid if self._watchdog else None
-        try:
-            self._process = Popen(
-                argv, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=env, cwd=cwd, process_group=group
-            )
-        except BaseException:
-            self._end_group()
-            raise
+        self._group = ProcessGroup(argv, grace=_GRACE, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=env, cwd=cwd)
+        self._process = self._group.process
         self._stdin = cast(IO[bytes], self._process.stdin)
 
     def _thread(self, work: Callable[[], None]) -> threading.Thread:
@@ -126,7 +106,7 @@ class Child:
         if self._ended:
             raise NoAnswer("unsent", self._obituary())
         # A long line blocks for good if the child has stopped reading.
-        stuck = threading.Timer(timeout, self._end_group) if len(line) > _SMALLEST_PIPE else None
+        stuck = threading.Timer(timeout, self._group.kill) if len(line) > _SMALLEST_PIPE else None
         if stuck:
             stuck.start()
         try:
@@ -185,22 +165,9 @@ class Child:
 
     def _reap(self) -> None:
         self._process.wait()
-        self._end_group()
+        self._group.kill()
         with self._writing, suppress(OSError):
             self._stdin.close()
-
-    def _end_group(self, *, gently: bool = False) -> None:
-        if sys.platform == "win32":
-            with suppress(OSError, AttributeError):
-                self._process.kill()
-            return
-        with self._signalling:
-            # Until the watchdog is reaped, no other process can be given its group's number.
-            if self._watchdog and self._watchdog.returncode is None:
-                with suppress(OSError):
-                    os.killpg(self._watchdog.pid, signal.SIGTERM if gently else signal.SIGKILL)
-                if not gently:
-                    self._watchdog.communicate()
 
     def close(self) -> None:
         """Closes the child's input, then terminates it, then kills it with all that it started."""
@@ -208,8 +175,6 @@ class Child:
             with suppress(OSError):
                 self._stdin.close()
             self._writing.release()
-        for gently in (True, False):
-            self._reaper.join(_GRACE)
-            self._end_group(gently=gently)
-        self._process.kill()
+        self._reaper.join(_GRACE)
+        self._group.close()
         self._reaper.join(_GRACE)

@@ -2,21 +2,19 @@
 
 import os
 import shutil
-import signal
-import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired, call
+from subprocess import PIPE, Popen
 from typing import IO
 
 import anyio
 from anyio import to_thread
 
 from norns_mcp.errors import Refusal
-from norns_mcp.hub.child import WATCHDOG
+from norns_mcp.hub.child_group import ProcessGroup
 from norns_mcp.values import MAX_MESSAGE
 
 GRACE_SECONDS = 2
@@ -53,27 +51,13 @@ def _start(
     stdin: Path | None,
     ending: ExitStack,
 ) -> Popen[str]:
-    readers, group = ending.enter_context(ExitStack()), None
-    if sys.platform != "win32":
-        watchdog = Popen(
-            WATCHDOG, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, env={"PATH": os.defpath}, process_group=0
-        )
-        group = watchdog.pid
-        ending.callback(watchdog.communicate)
-        ending.callback(_signal, group, signal.SIGKILL)
+    readers = ending.enter_context(ExitStack())
     with open(stdin or os.devnull, "rb") as source:
-        process = Popen(
-            argv,
-            stdin=source,
-            stdout=PIPE,
-            stderr=PIPE,
-            env=env,
-            cwd=cwd,
-            process_group=group,
-            encoding="utf-8",
-            errors="replace",
+        pipes = {"stdin": source, "stdout": PIPE, "stderr": PIPE}
+        group = ProcessGroup(
+            argv, grace=GRACE_SECONDS, env=env, cwd=cwd, encoding="utf-8", errors="replace", **pipes
         )
-    ending.callback(_ask_to_end, process, group)
+    process = ending.enter_context(group).process
     for stream, sink in zip((process.stdout, process.stderr), sinks, strict=True):
         reader = threading.Thread(target=_read, args=(stream, sink), daemon=True)
         reader.start()
@@ -86,20 +70,3 @@ def _read(stream: IO[str], sink: Sink) -> None:
     with stream:
         for line in iter(partial(stream.readline, MAX_MESSAGE), ""):
             sink(line)
-
-
-def _signal(group: int, number: int) -> None:
-    with suppress(OSError):
-        os.killpg(group, number)
-
-
-def _ask_to_end(process: Popen[str], group: int | None) -> None:
-    if process.poll() is not None:
-        return
-    if group is None:
-        call(["taskkill", "/T", "/F", "/PID", str(process.pid)], stdout=DEVNULL, stderr=DEVNULL)
-    else:
-        _signal(group, signal.SIGTERM)
-    with suppress(TimeoutExpired):
-        process.wait(GRACE_SECONDS)
-    process.kill()
