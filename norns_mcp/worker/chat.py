@@ -1,5 +1,6 @@
 """An agent made of an OpenAI-compatible model and the stage's tools."""
 
+import os
 from collections.abc import Awaitable, Callable
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
@@ -27,6 +28,13 @@ def model_of(chosen: str | None, connector: "Connector") -> str:
     return str(model)
 
 
+def _headers(key: str, omit: object) -> Any:
+    """The package would add those in OPENAI_CUSTOM_HEADERS, which are another server's secrets."""
+    names = (line.partition(":")[0].strip() for line in os.getenv("OPENAI_CUSTOM_HEADERS", "").splitlines())
+    ambient = {name: omit for name in names if name.lower() != "authorization"}
+    return ambient | {"Authorization": f"Bearer {key}"}
+
+
 async def converse(
     prompt: str,
     stage: Stage,
@@ -49,7 +57,8 @@ async def converse(
     effort: Any = choice.effort or openai.omit
     # Never None: the package would then send OPENAI_API_KEY to whichever server this is.
     key = config.api_key.get_secret_value() if config.api_key else "none"
-    async with openai.AsyncOpenAI(base_url=config.base_url, api_key=key) as client:
+    headers = _headers(key, openai.omit)
+    async with openai.AsyncOpenAI(base_url=config.base_url, api_key=key, default_headers=headers) as client:
         for _ in range(choice.profile.max_turns):
             try:
                 reply = await client.chat.completions.create(

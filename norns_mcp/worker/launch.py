@@ -1,6 +1,7 @@
 """Starts an agent's program as its profile says, pinned to one lease."""
 
 import re
+import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,6 +47,11 @@ def _argv(words: Words, values: Mapping[str, str]) -> Iterator[str]:
             yield from _filled(word, values)
 
 
+def _is_batch(program: str, env: Mapping[str, str]) -> bool:
+    """Windows hands such a file's arguments to a shell, where a card's text would be a command."""
+    return (shutil.which(program, path=env.get("PATH")) or program).lower().endswith((".cmd", ".bat"))
+
+
 def _pinning(task: Task, inherited: Mapping[str, str]) -> dict[str, str]:
     direct = ",".join(filter(None, [inherited.get("no_proxy") or inherited.get("NO_PROXY"), "127.0.0.1"]))
     return {
@@ -66,7 +72,7 @@ async def launch(task: Task, transcript: Transcript, env: Mapping[str, str], err
     with TemporaryDirectory(prefix="norns-run-", ignore_cleanup_errors=True) as folder:
         prompt_file = Path(folder, "prompt.md")
         prompt_file.write_text(task.prompt, "utf-8")
-        fits = len(task.prompt.encode()) <= LONGEST_ARGUMENT
+        fits = len(task.prompt.encode()) <= LONGEST_ARGUMENT and not _is_batch(choice.program, env)
         values = {key: str(getattr(task, key)) for key in ("card", "stage", "lease", "url", "workspace")} | {
             "prompt": task.prompt if fits else f"Read {prompt_file}, and do what it says.",
             "prompt_file": str(prompt_file),
@@ -77,7 +83,7 @@ async def launch(task: Task, transcript: Transcript, env: Mapping[str, str], err
         for name, content in _filled(profile.files | mode.files, values).items():
             Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
             Path(folder, name).write_text(content if isinstance(content, str) else dumps(content), "utf-8")
-        words = [*profile.argv, *mode.args, *profile.args]
+        words = [choice.program, *profile.argv[1:], *mode.args, *profile.args]
         cwd = _filled(profile.cwd, values)
         return await process.run(
             list(_argv(words, values)),

@@ -9,6 +9,11 @@ TAIL = 2000
 AT_ONCE = 200_000
 
 
+def storable(text: str) -> str:
+    """The hub refuses a report with a NUL or half a character in it."""
+    return text.replace("\0", "").encode(errors="replace").decode()
+
+
 class Output:
     def __init__(self, redact: Callable[[str], str]) -> None:
         self._redact = redact
@@ -19,7 +24,7 @@ class Output:
         self.tail = ""
 
     def write(self, text: str) -> None:
-        text = self._redact(text.replace("\0", "")).encode(errors="replace").decode()
+        text = self._redact(storable(text))
         with self._lock:
             if self._total < KEPT:
                 self._lines.append(text[: KEPT - self._total])

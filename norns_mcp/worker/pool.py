@@ -60,14 +60,15 @@ class Worker:
         await to_thread.run_sync(self._host.settle)
         return sorted(self._failed)
 
+    async def _board_of(self, card: str) -> Json:
+        boards: list[Json] = (await self._host.link.call("board_list"))["boards"]
+        return next(each for each in boards if each["prefix"] == card.rpartition("-")[0])
+
     async def _find_limit(self, until: str) -> None:
         """The stage at which to stop, and all that lie beyond it."""
         link, card = self._host.link, self._orders.card
         if card and not self._board:
-            prefix = (await link.call("card_get", card=card))["id"].rpartition("-")[0]
-            self._board = next(
-                e["name"] for e in (await link.call("board_list"))["boards"] if e["prefix"] == prefix
-            )
+            self._board = (await self._board_of((await link.call("card_get", card=card))["id"]))["name"]
         board = await link.call("board_get", board=self._board)
         self._board, reached = board["name"], {until.strip().casefold()}
         for stage in board["stages"]:
@@ -167,9 +168,13 @@ class Worker:
             tracks = (await link.call("card_get", card=orders.card))["tracks"]
             self._done |= all(each["stage"] in self._skip for each in tracks)
         if orders.drain:
-            if not self._busy and not await self._is_more_coming() and not self._busy:
-                self._done = True
-                self._run_ended.set()
+            if not self._busy and not await self._is_more_coming():
+                # What has just been settled may have made other cards ready.
+                if await self._take_one():
+                    return
+                if not (self._busy or self._unsettled):
+                    self._done = True
+                    self._run_ended.set()
             with anyio.move_on_after(0.5):
                 await self._run_ended.wait()
 
@@ -180,6 +185,8 @@ class Worker:
             for track in (await self._host.link.call("card_get", card=card))["tracks"]:
                 mine = (self._orders.stage or track["stage"]).casefold() == track["stage"].casefold()
                 if track["status"] in ("ready", "checking") and mine and track["stage"] not in self._skip:
+                    if (await self._board_of(card)).get("paused"):
+                        break
                     return True
             self._unsettled.discard(card)
         return False

@@ -1,5 +1,6 @@
 """Which agent works a stage, and with which model: `config/profiles.toml`, changed by `hub.toml`."""
 
+import os
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -76,6 +77,11 @@ class Choice:
     effort: str | None
     price: Price | None
 
+    @property
+    def program(self) -> str:
+        """No shell is there to read a `~`."""
+        return os.path.expanduser(str(self.profile.argv[0]))
+
 
 def _merged(base: Json, over: Json) -> Json:
     def one(old: Any, new: Any) -> Any:
@@ -106,7 +112,8 @@ class Profiles:
 
     def name_for(self, named: str | None) -> str:
         """`named` is what the stage or its board asks for."""
-        installed = (each for each in FOUND_ON_PATH if shutil.which(self._table(each)["argv"][0]))
+        choices = (self._choice(each, None) for each in FOUND_ON_PATH)
+        installed = (each.name for each in choices if each.profile.argv and shutil.which(each.program))
         if name := self._forced or named or self._default or next(installed, None):
             return name
         raise Refusal(

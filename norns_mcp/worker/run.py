@@ -15,7 +15,7 @@ from norns_mcp.worker import chat, prompts, workspaces
 from norns_mcp.worker.host import Host
 from norns_mcp.worker.launch import Task, launch
 from norns_mcp.worker.link import value_of
-from norns_mcp.worker.output import Output
+from norns_mcp.worker.output import Output, storable
 from norns_mcp.worker.profiles import Choice
 from norns_mcp.worker.relay import Relay, as_result
 from norns_mcp.worker.transcript import Transcript
@@ -29,6 +29,7 @@ REPORT_SECONDS = 30
 PARTING_SECONDS = 60
 """After its handoff an agent gets this long to exit, because most say only then what they have used."""
 HANDED_OVER = ("submitted", "asked", "parked")
+ENDING_TOOLS = ("stage_submit", "stage_ask", "stage_release")
 
 
 class Run:
@@ -40,6 +41,7 @@ class Run:
         self._output = Output(self._redact)
         self._transcripts: list[Transcript] = []
         self._working = anyio.CancelScope()
+        self._attempting = anyio.CancelScope()
         self._reporting = anyio.Lock()
         self._reported: tuple[float, Json | None] = (anyio.current_time(), None)
         self._state: Json = {"outcome": "live"}
@@ -71,7 +73,7 @@ class Run:
             async with self._reporting:
                 tasks.cancel_scope.cancel()
         self._relay.dismiss(self._lease)
-        failure = failure and self._redact(failure)
+        failure = failure and self._redact(storable(failure))
         await self._finish(failure)
         why = {"why": why} if (why := self._halted or failure) and not self._handed_over else {}
         ended = {**self._state, **why, "usage": self._usage(), "seconds": anyio.current_time() - started}
@@ -108,14 +110,15 @@ class Run:
             self._transcripts.append(transcript := Transcript(choice, self._output.write, self._redact))
             why = f"was ended after its timeout of {choice.profile.timeout:g} s."
             try:
-                with anyio.move_on_after(choice.profile.timeout):
+                with anyio.move_on_after(choice.profile.timeout) as self._attempting:
                     why = await self._attempt(transcript, brief)
             except Refusal as refusal:
                 why = f"failed: {refusal.message}"
             finally:
                 transcript.flush()
             last_words = self._output.tail.strip()[-600:]
-            if not await self._goes_on() and not self._gave_up:
+            await self._report()
+            if self._halted or not self._is_live:
                 return None
             why = f"gave up: {self._gave_up}" if self._gave_up else why
             self._output.write(f"[{choice.name} {why}]\n")
@@ -154,6 +157,9 @@ class Run:
 
     async def call_tool(self, name: str, arguments: Json) -> types.CallToolResult:
         """An agent's call. The hub authorizes it as that of an agent pinned to the lease."""
+        if name == "stage_call" and (inner := str(arguments.get("tool")).strip()) in ENDING_TOOLS:
+            # It would reach the hub without what follows.
+            raise Refusal("invalid", f"Call {inner} by its own name.")
         if name == "stage_release" and self._is_live:
             # Released, the track would be ready at once, and be given to the same agent for ever.
             self._gave_up = str(arguments.get("note") or "it left no note.")[:10_000]
@@ -170,7 +176,7 @@ class Run:
         last, costs = self._transcripts[-1], [each.usd for each in self._transcripts if each.usd is not None]
         usage = {
             "profile": last.choice.name,
-            "model": last.model,
+            "model": last.model and storable(last.model),
             "input_tokens": sum(each.input_tokens for each in self._transcripts),
             "output_tokens": sum(each.output_tokens for each in self._transcripts),
             "usd": sum(costs) if costs else None,
@@ -215,7 +221,7 @@ class Run:
             if self._halted or not (self._is_live or self._handed_over):
                 self._working.cancel()
             elif self._handed_over or self._gave_up:
-                self._working.deadline = min(self._working.deadline, now + PARTING_SECONDS)
+                self._attempting.deadline = min(self._attempting.deadline, now + PARTING_SECONDS)
 
     async def _finish(self, failure: str | None) -> None:
         self._output.close()
@@ -229,6 +235,6 @@ class Run:
                     await self._pinned.call("stage_release", note=self._halted)
                 await self._report()
             elif self._is_live:
-                await self._report(failure or f"The agent gave up: {self._gave_up}")
+                await self._report(failure)
         except Refusal as refusal:
             self._halted = f"{refusal.message} The lease will run out by itself."

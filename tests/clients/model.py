@@ -127,7 +127,14 @@ class _Handler(BaseHTTPRequestHandler):
         api = next((each for end, each in _APIS.items() if path.endswith(end)), None)
         if api is None:
             return self.send_error(404)
-        self.server.requests.append({"path": path, "key": self.headers["Authorization"], "body": body})
+        self.server.requests.append(
+            {
+                "path": path,
+                "key": self.headers["Authorization"],
+                "headers": self.headers.items(),
+                "body": body,
+            }
+        )
         events = list(api(body, self.server.next_call(body)))
         if not (body.get("stream") or "stream" in path):
             return self._send("application/json", json.dumps(events[0]))

@@ -43,9 +43,8 @@ def test_a_model_works_a_stage_with_its_tools_and_the_connectors_key(norns):
 def test_a_server_without_a_key_is_not_sent_the_users_own(norns, card):
     with Model([("stage_submit", {"summary": "Done."})]) as model:
         norns.connector("openai", "local", base_url=model.url)
-        assert (
-            work(norns, {"connector": "local", "model": "m"}, env={"OPENAI_API_KEY": "sk-mine"}).status == 0
-        )
+        env = {"OPENAI_API_KEY": "sk-mine", "OPENAI_CUSTOM_HEADERS": "X-Key: sk-mine\nauthorization: sk-mine"}
+        assert work(norns, {"connector": "local", "model": "m"}, env=env).status == 0
     assert "sk-mine" not in json.dumps(model.requests)
 
 

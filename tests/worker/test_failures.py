@@ -39,6 +39,12 @@ def pids(text):
         (agent("print('All done!')"), "ended without a handoff"),
         (agent("sys.exit('No credit')"), "status 1.\nIts last output:\nNo credit"),
         (agent("call('stage_release', note='Too hard')"), "gave up: Too hard"),
+        (agent("call('stage_release', note='Too\\0 hard')"), "gave up: Too hard"),
+        (agent("print(call('stage_call', tool='stage_release'))"), "Call stage_release by its own name"),
+        (
+            agent("print(json.dumps({'type': 'system', 'model': '\\0'}))", output="claude"),
+            "without a handoff",
+        ),
         (agent('print(\'{"summary": "x", "recommendation": "maybe"}\')'), "recommendation"),
         ({"argv": ["no-such-agent"]}, "no-such-agent is not installed"),
     ],
@@ -75,6 +81,19 @@ def test_fallbacks_are_tried_in_order_on_the_same_lease(norns, card):
         re.findall(r"^\[(\w+)", run["output"], re.M) == ["main", "missing"] and "unused" not in run["output"]
     )
     assert run["usage"]["profile"] == "good"
+
+
+def test_an_agent_that_gives_up_and_lingers_costs_its_fallback_no_time(norns, card, monkeypatch):
+    monkeypatch.setattr("norns_mcp.worker.run.PARTING_SECONDS", 0.1)
+    first = agent("call('stage_release'); time.sleep(600)", fallbacks=["slow"])
+    assert work(norns, first, slow=agent("time.sleep(0.6); submit()")).status == 0
+    assert norns.tracks(card) == {"work": "waiting_approval"}
+
+
+def test_no_fallback_is_started_on_a_lease_that_has_ended(norns, card):
+    first = agent("call('stage_release'); submit()", fallbacks=["unused"])
+    assert work(norns, first, unused=agent("print('unused')")).status == 0
+    assert runs(norns, card)[0]["output"] == ""
 
 
 def test_a_run_is_ended_where_the_budget_ends_and_a_human_can_renew_it(norns):

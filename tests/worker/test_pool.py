@@ -5,13 +5,24 @@ import sys
 
 import pytest
 
+from norns_mcp import engine
 from norns_mcp.cli.session import Session
 from norns_mcp.cli.work import in_background
 from tests.support.boards import auto, board
 from tests.support.cli import cli
 from tests.support.programs import NORNS
 from tests.support.refusals import refused
-from tests.worker.support import agent, configure, eventually, handoff, repository, runs, work
+from tests.worker.support import (
+    agent,
+    configure,
+    eventually,
+    handoff,
+    next_event,
+    repository,
+    runs,
+    work,
+    worker_process,
+)
 
 DONE = agent("submit(str(os.getpid()))")
 
@@ -61,6 +72,26 @@ def test_a_worker_stays_for_the_checks_of_its_last_run(norns, tmp_path):
     card = norns.card(board="test")
     work(norns, DONE)
     assert norns.tracks(card) == {"work": "waiting_approval"}
+
+
+def test_drain_takes_a_card_that_the_last_check_has_unblocked(norns, tmp_path):
+    checks = [{"name": "slow", "argv": [sys.executable, "-S", "-c", "import time; time.sleep(0.3)"]}]
+    norns.board(board({**auto("one"), "checks": checks}, workspace=str(repository(tmp_path / "repo"))))
+    second = norns.card(board="b", depends_on=[norns.card(board="b")])
+    assert work(norns, DONE, "--drain").status == 0
+    assert norns.call("card_get", card=second)["status"] == "done"
+
+
+def test_drain_does_not_wait_for_a_paused_board(norns, tmp_path):
+    norns.board(board(auto("one"), "two"))
+    card, go = norns.card(board="b"), tmp_path / "go"
+    configure(norns.home, agent(f"until(Path({str(go)!r}).exists); submit()"))
+    with worker_process(norns.env, "--drain") as worker:
+        next_event(worker, "started")
+        norns.hub.write(engine.overrides.pause, norns.human, "b", True)
+        go.touch()
+        assert worker.wait(30) == 0
+    assert norns.tracks(card) == {"two": "ready"}
 
 
 def test_in_a_repository_only_its_own_cards_are_taken(norns, tmp_path, monkeypatch):

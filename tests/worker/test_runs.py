@@ -1,6 +1,7 @@
 """One stage, given to one agent."""
 
 import json
+import os
 import sys
 
 import pytest
@@ -59,6 +60,14 @@ def test_a_cards_text_stays_text_however_long(norns):
     assert "{lease} $(id) --help" in handoff(norns, short)["data"][0]
     pointer, end, stdin = handoff(norns, long)["data"]
     assert pointer.startswith("Read ") and "éEND" in end and stdin == ""
+
+
+@pytest.mark.skipif(os.name != "posix", reason="the program is a shell script")
+def test_a_batch_file_in_the_users_home_is_given_no_card_text(norns, card, tmp_path):
+    (program := tmp_path / "agent.cmd").write_text('#!/bin/sh\nprintf \'{"summary": "%.5s"}\' "$1"\n')
+    program.chmod(0o700)
+    work(norns, {"argv": ["~/agent.cmd", "{prompt}"], "mcp": False}, env={"HOME": str(tmp_path)})
+    assert handoff(norns, card)["summary"].strip() == "Read"
 
 
 def test_an_agent_works_in_the_worktree_and_read_only_where_the_stage_is(norns, tmp_path):
