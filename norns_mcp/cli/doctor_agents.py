@@ -10,7 +10,7 @@ from norns_mcp.engine.actors import Agent
 from norns_mcp.errors import Refusal
 from norns_mcp.hub import listing
 from norns_mcp.hub.clients.attaching import Plan
-from norns_mcp.hub.clients.facts import SCOPES, Client, argv_of, flag, known
+from norns_mcp.hub.clients.facts import SCOPES, URL_KEYS, Client, argv_of, flag, known
 from norns_mcp.hub.clients.probe import over_limits
 from norns_mcp.hub.contracts import Diagnosis
 from norns_mcp.hub.doctor import Rows, attempt
@@ -35,6 +35,8 @@ def _client(hub: Hub, client: Client, plan: Plan, again: str) -> Rows:
     if (entry := plan.entry(client)) is None:
         return
     name, argv, path = f"client {client.name}", argv_of(entry), client.path(plan.scope, plan.project)
+    if not (argv or entry.keys() & URL_KEYS):
+        raise Refusal("invalid", f"{path} has a norns entry with neither a command nor a URL.")
     if not argv:
         yield Diagnosis(name, "ok", f"{path} attaches a hub by its URL, which was not contacted.")
         return
@@ -70,9 +72,8 @@ def profiles(hub: Hub) -> Rows:
         default = known.name_for(None)
     except Refusal as refusal:
         default = None
-        yield Diagnosis(
-            "profiles", "warning", "`norns work` has no default agent.", refusal.message.partition(". ")[2]
-        )
+        fix = refusal.message.removeprefix("There is no agent to start. ")
+        yield Diagnosis("profiles", "warning", "`norns work` has no default agent.", fix)
     for row in hub.read(engine.boards.visible):
         board = hub.read(engine.boards.definition, row)
         for stage in board.stage:
@@ -101,6 +102,6 @@ def _runs(hub: Hub, choice: Choice) -> str:
         from norns_mcp.worker.chat import model_of
 
         return f"{model_of(choice.model, hub.connectors.named(name))} through connector {name}"
-    if not (found := shutil.which(program := str(choice.profile.argv[0]))):
+    if not (found := shutil.which(program := choice.program)):
         raise Refusal("not_found", f"{program} is not installed, or not on the PATH.")
     return f"{found} with {choice.model}" if choice.model else found

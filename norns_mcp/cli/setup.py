@@ -1,7 +1,9 @@
 """`norns setup`."""
 
 import difflib
+import json
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,6 +20,8 @@ from norns_mcp.hub.clients.facts import SCOPES, Client, argv_of, flag, known
 from norns_mcp.hub.clients.probe import probe
 from norns_mcp.hub.hub import Hub
 from norns_mcp.values import Json
+
+_STRING = re.compile(r"""("(?:[^"\\]|\\.)*"|'[^']*')(\s*[:=])?""")
 
 
 @click.command("setup")
@@ -58,7 +62,8 @@ def setup(
         plan.carry_out()
     if not (dry_run or remove):
         result["clients"] = _try_out(session.hub, plan, clients, result["board"])
-    session.emit(result, "\n".join(_lines(result, changes, plan.project)))
+    own = {word for client in clients for word in argv_of(plan.entry(client))}
+    session.emit(result, "\n".join(_lines(result, changes, plan.project, own)))
     for failed in (each for each in result["clients"] if not each["ok"]):
         raise Refusal("unavailable", f"{failed['title']}: {failed['detail']}. Run `norns doctor`.")
 
@@ -115,7 +120,23 @@ def _try_out(hub: Hub, plan: Plan, clients: list[Client], board: str) -> list[Js
     return [each.result() for each in running]
 
 
-def _lines(result: Json, changes: list[Change], project: Path) -> Iterator[str]:
+def _preview(change: Change, own: set[str]) -> Iterator[str]:
+    """Any value that the file holds already may be a key, so only Norns's `own` words among them are shown."""
+    old, new, shown = (
+        change.old or "",
+        change.new or "",
+        {json.dumps(each, ensure_ascii=False) for each in own},
+    )
+
+    def masked(found: re.Match[str]) -> str:
+        return found[0] if found[2] or found[1] in shown or found[1] not in old else '"…"'
+
+    for line in list(difflib.unified_diff(old.splitlines(), new.splitlines(), n=0))[2:]:
+        if not line.startswith("@@"):
+            yield f"  {_STRING.sub(masked, line)}"
+
+
+def _lines(result: Json, changes: list[Change], project: Path, own: set[str]) -> Iterator[str]:
     def did(action: str) -> str:
         return f"Would {action}" if result["dry_run"] else f"{action.capitalize()}d"
 
@@ -125,10 +146,7 @@ def _lines(result: Json, changes: list[Change], project: Path) -> Iterator[str]:
         path = change.path
         yield f"{did(change.action)} {path.relative_to(project) if project in path.parents else path}"
         if result["dry_run"] and path.suffix != ".md":
-            # No context: the neighbouring lines may hold other servers' keys.
-            old, new = ((text or "").splitlines() for text in (change.old, change.new))
-            diff = list(difflib.unified_diff(old, new, n=0))[2:]
-            yield from (f"  {line}" for line in diff if not line.startswith("@@"))
+            yield from _preview(change, own)
     if not changes:
         yield "No file needs to change."
     yield from result["notes"]

@@ -96,6 +96,7 @@ def test_a_board_file_that_has_drifted_is_found(norns):
     ("change", "said"),
     [
         ({"command": "gone/norns"}, "which is not there"),
+        ({"command": "", "args": []}, "neither a command nor a URL"),
         ({"args": ["mcp", "--board", "gone"]}, "no board 'gone'"),
         ({"args": ["mcp", "--home=elsewhere"]}, "another home"),
         ({"args": ["mcp", "--plugins", "gone"]}, "unknown plugin gone"),
@@ -107,6 +108,12 @@ def test_a_client_config_that_would_not_work_is_found(norns, change, said):
     config["mcpServers"]["norns"] |= change
     path.write_text(json.dumps(config))
     assert said in problems(norns)["client cursor"]
+
+
+@pytest.mark.parametrize("change", ["argv = []", "argv = 1", 'argv = [["a"]]', 'extends = "gone"'])
+def test_a_shipped_profile_that_was_changed_wrongly_is_a_row(norns, change):
+    (norns.home / "hub.toml").write_text(f"[profiles.claude]\n{change}\n")
+    assert problems(norns)["profile claude"].startswith("failed")
 
 
 def test_profiles_that_boards_name_are_looked_at(norns):

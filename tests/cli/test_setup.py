@@ -135,6 +135,21 @@ class TestFiles:
         assert "Would create board web-shop" in result.out and '+  "mcpServers": {' in result.out
         assert files(repo) == {} and not (tmp_path / "new").exists()
 
+    def test_a_dry_run_shows_no_key_that_a_config_holds(self, norns, repo):
+        (repo / ".mcp.json").write_text('{"mcpServers": {"a": {"env": {"KEY": "sk-one"}}}}')
+        (repo / "opencode.json").write_text('{\n  "apiKey": "sk-two"\n}\n')
+        (repo / ".codex").mkdir()
+        (repo / ".codex/config.toml").write_text("[mcp_servers.norns]\nenv = { KEY = 'sk-three' }\n")
+        added = cli(norns, "setup", "claude", "opencode", "--dry-run").out
+        removed = cli(norns, "setup", "codex", "--dry-run", "--remove").out
+        assert '"--board", "web-shop"' in added and "-[mcp_servers.norns]" in removed
+        assert "sk-" not in added + removed
+
+    def test_a_file_where_a_folder_is_needed_stops_everything(self, norns, repo):
+        (repo / ".codex").touch()
+        assert ".codex is a file" in cli(norns, "setup", "claude", "codex").err
+        assert files(repo) == {".codex": b""}
+
     @pytest.mark.parametrize(
         "text", ["{oops", '{"mcpServers": {"norns": {"httpUrl": "http://hub.invalid"}}}']
     )

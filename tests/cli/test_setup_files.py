@@ -32,16 +32,33 @@ def test_adding_and_removing_an_entry_keeps_all_the_rest(name):
     config = document(config.text, name)
     assert config.get([]) == {**before, "s": {**before.get("s", {}), "norns": ENTRY}}
     config.drop(["s", "norns"])
-    if name.endswith(".json"):
-        assert config.text == KEPT[name]
-    else:
+    if name == "inline.toml":
         assert config.text.split() == KEPT[name].split()
+    else:
+        assert config.text == KEPT[name]
 
 
-def test_a_comment_above_the_next_table_outlives_the_entry():
-    config = document('[s.norns]\ncommand = "x"\n\n# about z\n[z]\na = 1\n', "c.toml")
+@pytest.mark.parametrize("own", ["[s.norns]\n", "[s.norns]\na = 1\n[s.norns.env]\n", "[s.norns.env]\n"])
+@pytest.mark.parametrize("rest", ["# about z\n[z]\na = 1\n", "# about y\n[s.y]\n", "# [s.off]\n"])
+def test_a_comment_below_the_entry_outlives_it(own, rest):
+    config = document(f'{own}key = "x"\n\n{rest}', "c.toml")
     config.drop(["s", "norns"])
-    assert config.text.strip() == "# about z\n[z]\na = 1"
+    assert config.text == rest
+
+
+def test_a_comment_stays_with_the_table_below_it():
+    config = document("#:schema s\n# about a\n[s.a]\nx = 1\n# x = 2\n\n# about z\n[z]\n", "c.toml")
+    config.put(["top"], 1)
+    config.put(["s", "norns"], {"y": 1})
+    assert config.text == (
+        "#:schema s\ntop = 1\n# about a\n[s.a]\nx = 1\n# x = 2\n\n[s.norns]\ny = 1\n\n# about z\n[z]\n"
+    )
+
+
+def test_a_long_string_that_looks_like_comments_is_kept():
+    config = document('text = """\n\n# heading"""\n[z]\n', "c.toml")
+    config.put(["top"], 1)
+    assert document(config.text, "c.toml").get([]) == {"text": "\n# heading", "top": 1, "z": {}}
 
 
 @pytest.mark.parametrize("text", ['{"s": {', "[]", "null", '{"s": []}', "[" * 100_000, '{"a": 1} {}'])

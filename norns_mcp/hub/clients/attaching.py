@@ -12,7 +12,7 @@ from norns_mcp import paths
 from norns_mcp.errors import Refusal
 from norns_mcp.files import read_text, write_private
 from norns_mcp.hub.clients.documents import Document, document
-from norns_mcp.hub.clients.facts import SERVER, Client, argv_of, known, server_argv
+from norns_mcp.hub.clients.facts import SERVER, URL_KEYS, Client, argv_of, known, server_argv
 from norns_mcp.values import Json
 
 MAX_CONFIG = 64 << 20
@@ -22,7 +22,7 @@ _STAMP = "\n<!-- From `norns setup`, which leaves this file alone once you edit 
 
 
 def _read(path: Path) -> str | None:
-    return read_text(path, MAX_CONFIG) if path.exists() else None
+    return read_text(path, MAX_CONFIG) if os.path.exists(path) else None
 
 
 def _stamped(skill: str) -> str:
@@ -64,7 +64,7 @@ class Plan:
 
     def attach(self, client: Client, home: Path, board: str | None) -> None:
         path, old = client.path(self.scope, self.project), self.entry(client) or {}
-        if old.keys() & {"url", "httpUrl"}:
+        if old.keys() & URL_KEYS:
             fix = f"To use this home instead, run `norns setup {client.name} --remove` first."
             raise Refusal("conflict", f"{path} attaches a Norns hub by its URL. {fix}")
         config, at = self._config(path), [client.servers, SERVER]
@@ -143,7 +143,10 @@ class Plan:
         return [each for each in (*configs, *self._texts.values()) if each.old != each.new]
 
     def carry_out(self) -> None:
-        for change in self.changes():
+        changes = self.changes()
+        for blocking in (up for each in changes for up in each.path.parents if os.path.isfile(up)):
+            raise Refusal("conflict", f"{blocking} is a file, where a folder is needed. Move it away first.")
+        for change in changes:
             try:
                 if change.new is None:
                     self._delete(change.path)

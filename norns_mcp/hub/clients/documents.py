@@ -1,12 +1,14 @@
 """A client's config, in JSON or TOML, changed one key at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import reduce
 from operator import getitem
 from typing import Any, Protocol
 
 from norns_mcp.errors import Refusal
 from norns_mcp.hub.clients.jsonc import Jsonc
+from norns_mcp.hub.clients.toml_layout import carried_over
 
 
 class Syntax(Protocol):
@@ -37,8 +39,21 @@ class Toml:
     def _at(self, path: Sequence[str | int]) -> Any:
         return reduce(getitem, path, self._tree)  # type: ignore[arg-type]
 
+    @contextmanager
+    def _keeping_layout(self) -> Iterator[None]:
+        import tomlkit
+
+        before = self.text
+        yield
+        # A line of a long string can look like a comment, and then the parser's own layout stands.
+        with suppress(ValueError):
+            tree = tomlkit.parse(carried_over(before, self.text))
+            if tree.unwrap() == tomlkit.parse(self.text).unwrap():
+                self._tree = tree
+
     def replace(self, path: Sequence[str], value: Any) -> None:
-        self._at(path[:-1])[path[-1]] = value
+        with self._keeping_layout():
+            self._at(path[:-1])[path[-1]] = value
 
     def insert(self, path: Sequence[str], key: str | None, value: Any) -> None:
         import tomlkit
@@ -46,33 +61,20 @@ class Toml:
         if key is None:
             return self._at(path).append(value)  # type: ignore[no-any-return]
         before = self.text
-        self._at(path)[key] = value
-        if tomlkit.parse(self.text).unwrap() != self.value:
-            # Under dotted keys a [header] would swallow the lines that follow it.
-            self._tree, inline = tomlkit.parse(before), tomlkit.inline_table()
-            inline.update(value)
-            self._at(path)[key] = inline
+        with self._keeping_layout():
+            self._at(path)[key] = value
+            if tomlkit.parse(self.text).unwrap() != self.value:
+                # Under dotted keys a [header] would swallow the lines that follow it.
+                self._tree, inline = tomlkit.parse(before), tomlkit.inline_table()
+                inline.update(value)
+                self._at(path)[key] = inline
 
     def delete(self, path: Sequence[str | int]) -> None:
-        from tomlkit import parse
-
-        # A comment that stands above the next table is, to the parser, the end of this one.
-        lines = self._source(path).splitlines(keepends=True)
-        last = max((n for n, line in enumerate(lines) if line.strip()[:1] not in ("", "#")), default=-1)
-        trailing, before = "".join(lines[last + 1 :]), self.text
-        del self._at(path[:-1])[path[-1]]
-        if "#" in trailing:
-            cut = len(self.text) - len(before.partition("".join(lines))[2])
-            self._tree = parse(self.text[:cut] + trailing.lstrip("\n") + self.text[cut:])
-        if self.text.endswith("\n\n") and not before.endswith("\n\n"):
-            self._tree = parse(self.text[:-1])
-
-    def _source(self, path: Sequence[str | int]) -> str:
-        render = getattr(self._at(path), "as_string", str)
-        return str(render())
+        with self._keeping_layout():
+            del self._at(path[:-1])[path[-1]]
 
     def has_comments(self, path: Sequence[str]) -> bool:
-        return "#" in self._source(path)
+        return "#" in getattr(self._at(path), "as_string", str)()
 
 
 class Document:

@@ -15,6 +15,7 @@ from norns_mcp.values import Json
 
 SERVER = "norns"
 SCOPES = ("project", "user")
+URL_KEYS = ("url", "httpUrl")
 HUB_VARIABLES = ("NORNS_DATABASE_URL", "NORNS_ENCRYPTION_KEY")
 """A server needs them if they are set. They are secrets, so a config only ever names them."""
 
@@ -44,7 +45,7 @@ class Client:
     def path(self, scope: str, project: Path, files: Files | None = None) -> Path:
         files = files or self.files
         found = [self._resolve(name, project) for name in files.get(f"{scope}-{sys.platform}", files[scope])]
-        return next((path for path in found if path.exists()), found[0])
+        return next((path for path in found if os.path.exists(path)), found[0])
 
     def skill_path(self, scope: str, project: Path) -> Path:
         folder = self.skills if scope == "project" else f"~/{self.skills}"
@@ -92,7 +93,7 @@ def server_argv(home: Path, client: Client, board: str | None, old: Sequence[str
         "--agent": flag(old, "--agent") or client.name,
         "--plugins": flag(old, "--plugins"),
     }
-    return [*program(), "mcp", *(word for pair in flags.items() if pair[1] for word in pair)]  # type: ignore[misc]
+    return [*program(), "mcp", *(word for key, value in flags.items() if value for word in (key, value))]
 
 
 def argv_of(entry: Any) -> list[str]:
