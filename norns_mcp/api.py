@@ -4,7 +4,8 @@ from norns_mcp.errors import Refusal, explain, near_miss, quoted
 from norns_mcp.hookspecs import hookimpl
 from norns_mcp.hub import remote
 from norns_mcp.hub.call import Call
-from norns_mcp.hub.child import WATCHDOG, Child, NoAnswer
+from norns_mcp.hub.child import Child, NoAnswer
+from norns_mcp.hub.child_group import ProcessGroup
 from norns_mcp.hub.connectors import Connector
 from norns_mcp.hub.context import Context
 from norns_mcp.hub.contracts import (
@@ -30,7 +31,6 @@ API_VERSION = 1
 __all__ = [
     "API_VERSION",
     "MAX_RESULT",
-    "WATCHDOG",
     "Call",
     "Card",
     "Check",
@@ -47,6 +47,7 @@ __all__ = [
     "Keys",
     "NoAnswer",
     "Notice",
+    "ProcessGroup",
     "Refusal",
     "Tool",
     "Track",

@@ -89,6 +89,9 @@ def main() -> None:
     try:
         sys.stdout.flush()
         sys.stderr.flush()
+    except BrokenPipeError:
+        # Whoever read the output has gone, as with `| head`.
+        os._exit(status)
     finally:
         # The hub has closed. A plugin's stray thread must not keep the process alive.
         if "threading" in sys.modules and any(

@@ -14,7 +14,6 @@ from typing import IO, Literal, cast
 
 import orjson
 
-from norns_mcp.hub.child_group import WATCHDOG as WATCHDOG
 from norns_mcp.hub.child_group import ProcessGroup
 from norns_mcp.values import Json
 

@@ -2,35 +2,16 @@
 
 from __future__ import annotations
 
-import os
-import signal
-import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
-from subprocess import DEVNULL, PIPE, STDOUT, Popen, TimeoutExpired, call
+from subprocess import DEVNULL, PIPE, STDOUT, TimeoutExpired
 from typing import IO
 
-from norns_mcp.api import WATCHDOG
+from norns_mcp.api import ProcessGroup
 
 MAX_OUTPUT = 16_000
-
-
-@contextmanager
-def _group() -> Iterator[int | None]:
-    """A process group that ends with the block, or with this process."""
-    if sys.platform == "win32":
-        yield None
-        return
-    env = {"PATH": os.defpath}
-    with Popen(WATCHDOG, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, env=env, process_group=0) as leader:
-        try:
-            yield leader.pid
-        finally:
-            with suppress(OSError):
-                os.killpg(leader.pid, signal.SIGKILL)
 
 
 class _Tail(threading.Thread):
@@ -51,27 +32,15 @@ class _Tail(threading.Thread):
         return f"[earlier output left out]\n{text.split(None, 1)[-1]}" if self._cut and text.strip() else text
 
 
-def _ask_to_end(process: Popen[bytes], group: int | None) -> None:
-    """First gently, so that a runner such as `docker run` can pass it on."""
-    if group is None:
-        call(
-            ["taskkill", "/F", "/T", "/PID", str(process.pid)], stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL
-        )
-        return
-    with suppress(OSError, TimeoutExpired):
-        os.killpg(group, signal.SIGTERM)
-        process.wait(1)
-
-
 def run(
     argv: list[str], folder: Path, env: dict[str, str], seconds: float, stopping: threading.Event
 ) -> tuple[int | None, str]:
     """The exit status, or None if it had to be stopped, and the end of its output. May raise `OSError`."""
     deadline = time.monotonic() + seconds
-    with _group() as group:
-        process = Popen(
-            argv, 0, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT, cwd=folder, env=env, process_group=group
-        )
+    with ProcessGroup(
+        argv, grace=1, bufsize=0, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT, cwd=folder, env=env
+    ) as group:
+        process = group.process
         assert process.stdout
         tail = _Tail(process.stdout)
         tail.start()
@@ -79,10 +48,6 @@ def run(
             with suppress(TimeoutExpired):
                 process.wait(0.1)
         status = process.returncode
-        if status is None:
-            _ask_to_end(process, group)
-    process.kill()
-    process.wait()
     # A process that has left the group may hold the pipe open for good.
     tail.join(2)
     return status, tail.text
