@@ -1,6 +1,9 @@
 """`norns init`."""
 
+from __future__ import annotations
+
 import getpass
+from typing import TYPE_CHECKING
 
 import click
 
@@ -8,6 +11,9 @@ from norns_mcp import engine
 from norns_mcp.cli.session import Session, with_session
 from norns_mcp.engine.actors import NORNS, Human
 from norns_mcp.errors import Refusal
+
+if TYPE_CHECKING:
+    from norns_mcp.engine.users import NewKey
 
 
 def default_name() -> str:
@@ -18,10 +24,13 @@ def default_name() -> str:
     return "admin" if name.casefold() == NORNS else name
 
 
+def _chosen(session: Session) -> tuple[str, NewKey]:
+    name = engine.users.check_name(session.user or default_name())
+    return name, engine.users.NewKey.under(session.password(f"Choose a Norns password for {name}", new=True))
+
+
 def create_first_human(session: Session) -> Human:
-    name = session.user or default_name()
-    key = engine.users.NewKey.under(session.password(f"Choose a Norns password for {name}", new=True))
-    return session.hub.write(engine.users.create_first, name, key)
+    return session.hub.write(engine.users.create_first, *_chosen(session))
 
 
 @click.command("init")
@@ -40,14 +49,15 @@ def init(session: Session, force: bool) -> None:
         name = hub.read(engine.users.find, session.user).name
         password = session.password(f"Norns password for {name}")
         engine.users.unlock(hub.store, name, password).require("admin")
+        key = engine.users.NewKey.under(password)
+    else:
+        name, key = _chosen(session)
     if force:
         from norns_mcp.hub.data import start_afresh
 
-        backup = str(start_afresh(hub))
-    if known:
-        human = hub.write(engine.users.create_first, name, engine.users.NewKey.under(password))
+        backup = str(start_afresh(hub, name, key))
     else:
-        human = create_first_human(session)
+        hub.write(engine.users.create_first, name, key)
     saved = f" What was there is saved in {backup}." if backup else ""
-    text = f"{hub.home} is ready, and {human.name} decides there.{saved} Next, in a repository: norns setup claude"
-    session.emit({"home": str(hub.home), "user": human.name, "backup": backup}, text)
+    text = f"{hub.home} is ready, and {name} decides there.{saved} Next, in a repository: norns setup claude"
+    session.emit({"home": str(hub.home), "user": name, "backup": backup}, text)

@@ -74,9 +74,8 @@ def submit(tx: Tx, at: Place, authored: Json, observed: Json, has_checks: bool) 
 def proceed(flow: Flow, visit: Row, handoff: Row, has_checks: bool) -> None:
     if has_checks:
         flow.set(visit, status="checking", due=0.0, wait=None, checks=None, handoff_id=handoff.id)
-        jobs.add(
-            flow.tx, "checks", str(handoff.id), {"visit": visit.id, "handoff": handoff.id}, card=flow.card
-        )
+        payload = {"visit": visit.id, "handoff": handoff.id, "exposed": flow.tx.store.exposed}
+        jobs.add(flow.tx, "checks", str(handoff.id), payload, card=flow.card)
     else:
         judge(flow, visit, handoff)
 

@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 
 MAX_CHECK_OUTPUT = 20_000
 MAX_CHECK_TRIES = 10
+_FROM_OUTSIDE = (
+    "This came through a hub that serves other hosts. Set public_url and check_runner in hub.toml."
+)
 _STATUSES = ("passed", "failed", "could_not_run")
 
 
@@ -32,6 +35,9 @@ def run_checks(hub: Hub, job: Row) -> None:
     try:
         if job.attempts > MAX_CHECK_TRIES:
             raise Refusal("unavailable", f"The checks were cut off {MAX_CHECK_TRIES} times.")
+        # Any process may take the job, also a `norns mcp` that was never told of the public URL.
+        if job.payload.get("exposed") and not (hub.settings.exposed or hub.settings.check_runner):
+            raise Refusal("unavailable", _FROM_OUTSIDE)
         rules.require_plugins(hub, place)
         found = [_run_check(hub, check) for check in rules.checks(hub, Agent(NORNS), place, handoff)]
     except Refusal as refusal:

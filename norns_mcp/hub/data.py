@@ -16,13 +16,19 @@ from norns_mcp.values import Json
 
 if TYPE_CHECKING:
     from norns_mcp.engine.actors import Human
+    from norns_mcp.engine.users import NewKey
     from norns_mcp.hub.hub import Hub
     from norns_mcp.store.database import Store, Tx
 
 
-def start_afresh(hub: Hub) -> Path:
-    """Saves a backup, and leaves the starter board and no human. Returns the backup."""
-    return backups.start_afresh(hub.store, create_starter)
+def start_afresh(hub: Hub, name: str, key: NewKey) -> Path:
+    """Saves a backup, and leaves the starter board and this human, with no moment between. Returns the backup."""
+
+    def fill(tx: Tx) -> None:
+        create_starter(tx)
+        engine.users.create_first(tx, name, key)
+
+    return backups.start_afresh(hub.store, fill)
 
 
 def restore(hub: Hub, source: Path, unlock: Callable[[Store], Human]) -> Json:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 import shlex
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from norns_mcp import engine
 from norns_mcp.errors import Refusal
 from norns_mcp.machine import findings
+from norns_mcp.paths import home_flag
 from norns_mcp.values import Json
 
 if TYPE_CHECKING:
@@ -96,7 +96,7 @@ def _open_findings(visits: list[Json]) -> list[Json]:
 
 
 def _ways(hub: Hub, asked: Json, visits: list[Json]) -> list[Json]:
-    home = [] if hub.home == Path("~/.norns").expanduser() else ["--home", str(hub.home)]
+    home = home_flag(hub.home)
     request, card, stage = asked["id"], asked["card"]["id"], asked["stage"]
     elsewhere = next((each["stage"] for each in visits if each["stage"] != stage), "STAGE")
     ways = {

@@ -131,7 +131,8 @@ class Hub:
 
             with self._opening:
                 if not self.is_ready:
-                    _ = self.settings, self.store
+                    exposed = self.settings.exposed
+                    self.store.exposed = exposed
                     self.connectors.refresh()
                     self.enforcers = note_enforcers(self)
                     self.is_ready = True

@@ -39,6 +39,13 @@ def test_init_force_needs_the_password_and_saves_a_backup(norns):
     assert cli(norns, "card", "list", "--json").json == {"cards": []}
 
 
+@pytest.mark.parametrize("flags", ["", "--password-stdin --user norns"])
+def test_init_force_that_is_refused_erases_nothing_even_without_a_human(norns, flags):
+    card = norns.card()
+    assert cli(norns, "init", "--force", *flags.split(), stdin="chosen\n").status == 1
+    assert norns.call("card_get", card=card)["status"] == "open"
+
+
 def test_every_command_that_changes_more_than_the_lobby_needs_the_password(norns, file):
     card = norns.card()
     request = norns.claim().submit()["request"]

@@ -170,6 +170,7 @@ def titles(store):
 @pytest.mark.parametrize("afresh", [False, True])
 def test_a_backup_beside_a_writer_is_one_whole_moment(norns, afresh):
     assert norns.human
+    key = engine.users.NewKey(bytes(32), "", "")
     made, under_way, enough = [], threading.Event(), threading.Event()
 
     def write():
@@ -182,7 +183,7 @@ def test_a_backup_beside_a_writer_is_one_whole_moment(norns, afresh):
 
     (writer := threading.Thread(target=write)).start()
     assert under_way.wait(60)
-    saved = data.start_afresh(norns.hub) if afresh else backups.save(norns.hub.store)
+    saved = data.start_afresh(norns.hub, "eve", key) if afresh else backups.save(norns.hub.store)
     enough.set()
     writer.join()
 
@@ -190,6 +191,6 @@ def test_a_backup_beside_a_writer_is_one_whole_moment(norns, afresh):
         kept, rows = titles(copy), history.rows(copy)
     assert len(rows["cards"]) == len(rows["visits"]) == rows["boards"][0].last_number >= 20
     assert titles(norns.hub.store) == (set(made) - kept if afresh else set(made))
-    assert bool(norns.hub.read(engine.users.everyone)) != afresh
+    assert norns.hub.read(engine.users.find, None).name == ("eve" if afresh else "admin")
     assert norns.call("board_get")["stages"][0]["counts"].get("ready", 0) == len(titles(norns.hub.store))
     assert bool(norns.call("card_list", query="7")["cards"]) or afresh

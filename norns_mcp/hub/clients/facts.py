@@ -88,7 +88,7 @@ def server_argv(home: Path, client: Client, board: str | None, old: Sequence[str
     """Keeps what the user has chosen in the `old` command line."""
     flags = {
         "--board": board,
-        "--home": None if home == Path("~/.norns").expanduser() else str(home.resolve()),
+        "--home": "".join(paths.home_flag(home)[1:]) or None,
         "--dir": client.folder,
         "--agent": flag(old, "--agent") or client.name,
         "--plugins": flag(old, "--plugins"),
