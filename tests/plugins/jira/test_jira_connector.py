@@ -8,6 +8,8 @@ from norns_mcp.hub import connecting, imports
 from tests.standins.http_tls import self_signed
 from tests.standins.http_tools import connect, refusal
 from tests.standins.jira import Jira
+from tests.support.programs import NORNS
+from tests.support.terminal import Terminal
 
 on_cloud = pytest.mark.parametrize("jira", ["cloud"], indirect=True)
 
@@ -109,3 +111,21 @@ def test_a_query_gives_a_priority_the_rank_that_an_export_gives_it(norns, start,
     for name in ("Urgent", "Minor", "P3"):
         jira.add_issue(priority={"name": name})
     assert [item.priority for item in imports.search(norns.hub, "jira", None, "")] == [2, -1, 0]
+
+
+@on_cloud
+def test_adding_it_on_a_terminal_offers_the_lobby_where_an_agent_then_makes_cards(norns, jira):
+    norns.board()
+    jira.add_issue("Brakes")
+    settings = [f"--set={name}={value}" for name, value in jira.settings.items() if name != "token"]
+    add = [*NORNS, "connector", "add", "jira", *settings, "--secret-env", "token=T"]
+    with Terminal(add, {**norns.env, "T": jira.settings["token"]}) as terminal:
+        terminal.answer("assword", norns.password)
+        terminal.answer("without claiming a card?", "y")
+        terminal.expect("now has")
+    assert norns.call("stage_call", tool="jira_get_issue", args={"key": "PROJ-1"})["summary"] == "Brakes"
+    made = norns.call("stage_call", tool="card_import", args={"source": "jira", "query": "PROJ-1"})
+    assert made["created"] == ["T-1"]
+    with pytest.raises(Refusal) as refused:
+        norns.call("stage_call", tool="jira_add_comment", args={"key": "PROJ-1", "body": "Hi"})
+    assert (refused.value.code, jira.sent("POST")) == ("not_allowed", [])

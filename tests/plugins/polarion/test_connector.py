@@ -206,3 +206,16 @@ def test_a_card_is_made_of_the_item_that_an_id_names_and_not_of_those_that_menti
     assert found("BRK/BRK-2, BRK-1") == ["BRK/BRK-2", "BRK/BRK-1"]
     assert found('"UTF-8"') == ["BRK/BRK-3"]
     assert [refusal(found, id).code for id in ("BRK-9", "OTHER/BRK-1")] == ["not_found", "not_allowed"]
+
+
+@pytest.mark.promise(7)
+def test_no_secret_reaches_an_agent_through_converted_or_cut_text(norns, server):
+    secret = "other_token*0123456789"
+    norns.connector("polarion", **server.settings)
+    norns.connector("polarion", "second", **{**server.settings, "token": secret})
+    id = server.add_item(f"{'x' * 480} {secret} and more words", f"<p>Use {secret}</p>")
+    read = stage(norns).call("polarion_get_work_item", id=id, format="markdown")
+    items = imports.search(norns.hub, "polarion", None, id)
+    [card] = imports.create(norns.hub, norns.agent, "test", "polarion", items)
+    assert read["description"] == "Use [redacted]"
+    assert "token" not in repr([read, norns.call("card_get", card=card["id"])])
