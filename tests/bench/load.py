@@ -8,6 +8,7 @@ import statistics
 import tempfile
 import time
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from norns_mcp import engine
@@ -16,7 +17,7 @@ from tests.bench.timing import table
 from tests.support.boards import auto, board
 from tests.support.postgres import Postgres
 from tests.support.wire import Wire, result_of
-from tests.teams.replicas import Connection, message, replicas, token
+from tests.teams.replicas import PROTOCOLS, Connection, message, replicas, token
 
 BOARD = board(auto("code"), "review")
 """Half of the cycles move a card on, and half open a request."""
@@ -75,17 +76,17 @@ async def measure(agents, cycles, hubs, database=list):
     return rate, [statistics.median(times), statistics.quantiles(times, n=100)[-1], *spent]
 
 
-def over_http(folder, cycles, count=100):
+def over_http(protocol, folder, cycles, count=100):
     with Postgres(durable=True) as server, server.database() as url, Kit(folder / "team", url) as kit:
         fill(kit, cycles + (WARM_UP + 4) * count)
         tokens = [token(kit, f"agent-{number}") for number in range(count)]
         postmaster = (server.folder / "data" / "postmaster.pid").read_text().split()[0]
         with replicas(kit.env, folder) as hubs:
-            agents = [Connection(hubs[number % 2].port, each) for number, each in enumerate(tokens)]
+            agents = [Connection(hubs[number % 2].port, each, protocol) for number, each in enumerate(tokens)]
             pids = [hub.process.pid for hub in hubs]
             rate, rest = asyncio.run(measure(agents, cycles, pids, lambda: family(postmaster)))
             assert not any(hub.log.read_text() for hub in hubs), [hub.log.read_text() for hub in hubs]
-    return [f"{count} agents over HTTP, 2 replicas, PostgreSQL", rate, 200, *rest]
+    return [f"{count} agents over HTTP ({protocol}), 2 replicas, PostgreSQL", rate, 200, *rest]
 
 
 class Piped:
@@ -127,10 +128,8 @@ if __name__ == "__main__":
     parser.add_argument("--cycles", type=int, default=2000)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        loads = {"http": over_http, "stdio": over_stdio}
-        rows = [
-            run(Path(scratch), options.cycles) for name, run in loads.items() if options.only in (None, name)
-        ]
+        loads = [*(("http", partial(over_http, each)) for each in PROTOCOLS), ("stdio", over_stdio)]
+        rows = [run(Path(scratch), options.cycles) for name, run in loads if options.only in (None, name)]
     table(
         "Claim-and-submit cycles, with no error and no double claim; times are for one cycle", COLUMNS, rows
     )

@@ -51,8 +51,17 @@ def token(kit, name, *boards, **options):
     return kit.hub.write(engine.tokens.add, kit.human, name, boards, **options)["token"]
 
 
-def message(tool, arguments):
-    params = {"name": tool, "arguments": arguments}
+PROTOCOLS = ("2025-06-18", "2026-07-28")
+"""The hub answers tool calls of the first by itself; those of the second pass through the SDK, and cost more."""
+_ENVELOPE = {
+    "io.modelcontextprotocol/protocolVersion": PROTOCOLS[1],
+    "io.modelcontextprotocol/clientCapabilities": {},
+    "io.modelcontextprotocol/clientInfo": {"name": "tests", "version": "1"},
+}
+
+
+def message(tool, arguments, **more):
+    params = {"name": tool, "arguments": arguments, **more}
     return json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}).encode()
 
 
@@ -61,22 +70,25 @@ class Unanswered(Exception):
 
 
 class Connection:
-    """Keeps one connection alive, and speaks the 2025-06-18 protocol, whose requests cost the hub more."""
+    """Keeps one connection alive."""
 
-    def __init__(self, port, bearer):
+    def __init__(self, port, bearer, protocol=PROTOCOLS[0]):
+        self._more = {} if protocol == PROTOCOLS[0] else {"_meta": _ENVELOPE}
         self._port, self._streams = port, None
         self._head = (
             f"POST /mcp HTTP/1.1\r\nHost: 127.0.0.1:{port}\r\nAuthorization: Bearer {bearer}\r\n"
             "Accept: application/json, text/event-stream\r\nContent-Type: application/json\r\n"
-            "MCP-Protocol-Version: 2025-06-18\r\nContent-Length: "
+            f"MCP-Protocol-Version: {protocol}\r\nMcp-Method: tools/call\r\nMcp-Name: "
         ).encode()
 
     async def call(self, tool, /, **arguments):
-        body = message(tool, arguments)
+        body = message(tool, arguments, **self._more)
         try:
             self._streams = self._streams or await asyncio.open_connection("127.0.0.1", self._port)
             reader, writer = self._streams
-            writer.write(b"%s%d\r\n\r\n%s" % (self._head, len(body), body))
+            writer.write(
+                b"%s%s\r\nContent-Length: %d\r\n\r\n%s" % (self._head, tool.encode(), len(body), body)
+            )
             head = await reader.readuntil(b"\r\n\r\n")
             answer = await reader.readexactly(int(head.partition(b"content-length:")[2].split()[0]))
         except (OSError, asyncio.IncompleteReadError) as error:
