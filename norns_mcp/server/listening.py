@@ -1,6 +1,7 @@
 """Serves an ASGI app on a port until the process is told to stop."""
 
 import ipaddress
+import logging
 import socket
 from collections.abc import Callable
 from types import FrameType
@@ -8,8 +9,11 @@ from types import FrameType
 import uvicorn
 from starlette.types import ASGIApp
 
+from norns_mcp import __version__
 from norns_mcp.errors import Refusal
 from norns_mcp.hub.hub import Hub
+
+log = logging.getLogger(__name__)
 
 GRACE_SECONDS = 20
 
@@ -45,7 +49,12 @@ class _Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
+        log.info("Norns %s is serving.", __version__)
         self._started()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        log.info("Stopping; calls under way get %s s.", GRACE_SECONDS)
+        await super().shutdown(sockets)
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         """Waiting calls answer at once; and the signal is not raised again, so that the hub gets to close."""

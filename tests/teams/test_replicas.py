@@ -22,7 +22,7 @@ from tests.support.postgres import free_port
 from tests.support.programs import NORNS, ROOT, unavailable
 from tests.support.refusals import refused
 from tests.support.terminal import Terminal
-from tests.teams.replicas import Connection, Unanswered, token
+from tests.teams.replicas import PROTOCOLS, Connection, Unanswered, token
 
 
 @contextmanager
@@ -73,9 +73,9 @@ def team(postgres, tmp_path_factory):
         )
 
 
-def call(team, replica, tool, /, bearer=None, **arguments):
+def call(team, replica, tool, /, bearer=None, protocol=PROTOCOLS[0], **arguments):
     async def once():
-        connection = Connection(team.ports[replica], bearer or team.bearer)
+        connection = Connection(team.ports[replica], bearer or team.bearer, protocol)
         try:
             return await connection.call(tool, **arguments)
         finally:
@@ -113,6 +113,11 @@ def test_any_replica_serves_any_step(team):
             return (await waiting)["tracks"]
 
     assert asyncio.run(go()) == [{"stage": "code", "status": "ready"}]
+
+
+def test_both_protocols_get_the_same_answer(team):
+    older, newer = (call(team, 0, "board_list", protocol=each) for each in PROTOCOLS)
+    assert older == newer and older["boards"]
 
 
 def test_a_revocation_holds_at_once_on_every_replica(team):
@@ -163,5 +168,6 @@ def test_a_replica_that_is_stopped_answers_its_waiting_calls_and_its_leases_go_o
         return answer
 
     assert asyncio.run(stop_while_waiting())["tracks"] == [{"stage": "plan", "status": "claimed"}]
+    team.terminal.expect('"message":"Stopping')
     team.terminal.expect("first ended well")
     assert call(team, 1, "stage_submit", lease=lease, summary="Done.")["status"] == "waiting_approval"
