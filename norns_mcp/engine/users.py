@@ -81,7 +81,9 @@ def require_current(tx: Tx, person: Human) -> Row:
 
 def require_admin(person: Human, boards: Sequence[str]) -> None:
     """On each of these boards; with none, on every board."""
-    for board in boards or [None]:
+    if not boards:
+        person.require("admin")
+    for board in boards:
         person.require("admin", board)
 
 
