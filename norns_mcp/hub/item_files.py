@@ -11,6 +11,7 @@ from typing import IO, Any
 
 from norns_mcp.errors import Refusal, quoted
 from norns_mcp.hub.contracts import Item
+from norns_mcp.hub.remote import PRIORITIES
 from norns_mcp.values import MAX_MESSAGE, digest
 
 COLUMNS: dict[str, tuple[str, ...]] = {
@@ -24,13 +25,6 @@ COLUMNS: dict[str, tuple[str, ...]] = {
 HEADER_WITHIN = 30
 _DELIMITERS = ",;\t|"
 _LISTS = ("issues", "items", "cards", "data", "results")
-_PRIORITIES = {
-    **dict.fromkeys(("highest", "blocker", "urgent"), 2),
-    **dict.fromkeys(("high", "critical"), 1),
-    **dict.fromkeys(("", "medium", "major", "normal", "none"), 0),
-    **dict.fromkeys(("low", "minor"), -1),
-    **dict.fromkeys(("lowest", "trivial"), -2),
-}
 
 
 def _heading(text: str) -> str:
@@ -174,10 +168,10 @@ class ItemFile:
     def _priority(self, place: str, text: str) -> int:
         if number := re.fullmatch(r"([+-]?[0-9]{1,6})([.,]0{1,2})?", text.replace("\u2212", "-")):
             return int(number[1])
-        if text.casefold() not in _PRIORITIES:
+        if text.casefold() not in PRIORITIES:
             advice = "Use a whole number or Highest to Lowest, or leave it out: --column priority=."
             raise self.refusal(place, f"{quoted(text)} is no priority. {advice}")
-        return _PRIORITIES[text.casefold()]
+        return PRIORITIES[text.casefold()]
 
 
 def _list_in(events: Iterator[tuple[str, str, Any]]) -> str:

@@ -199,3 +199,15 @@ def test_a_repeat_that_no_longer_resolves_still_returns_the_first_result(norns):
     norns.card()
     lease = norns.claim()
     assert lease.call("far_close") == lease.call("far_close") == {"closed": True}
+
+
+def test_a_write_whose_link_cannot_be_stored_is_not_taken_for_unsent(norns):
+    @tool(effect="remote")
+    def post(call):
+        call.link("comment", "x" * 5000)
+
+    norns.install("far", plugin(post))
+    norns.board(tools=["far"], confirm_writes=False)
+    norns.card()
+    with refused("outcome_unknown"):
+        norns.claim().call("far_post")
