@@ -29,7 +29,9 @@ def inbox(
     )
     if request and not interactive:
         return _show(session, request, evidence)
-    waiting = [{"id": request}] if request else hub.read(engine.requests.inbox, session.agent, board)
+    waiting: list[Json] = (
+        [{"id": request}] if request else hub.read(engine.requests.inbox, session.agent, board)
+    )
     if not request:
         rows = [
             (e["id"], e["kind"], e["card"], e["stage"], wording.when(e["opened_at"]), e["about"])

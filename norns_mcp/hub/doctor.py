@@ -154,7 +154,8 @@ def _validity(hub: Hub, stored: dict[str, object]) -> list[Diagnosis]:
 
 
 def _lacking_connectors(hub: Hub, row: Row) -> Rows:
-    board, lacking = hub.read(engine.boards.definition, row), {}
+    board = hub.read(engine.boards.definition, row)
+    lacking: dict[str, str] = {}
     users = [(each.allowlist, board.connectors | each.connectors) for each in board.stage]
     for allowlist, chosen in [*users, (board.lobby, board.connectors)]:
         for entry in hub.catalogue.granted(allowlist).values():
