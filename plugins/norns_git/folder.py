@@ -21,6 +21,12 @@ def is_under(path: str, entries: Sequence[str]) -> bool:
     return any(f"{path}/".startswith(f"{entry.rstrip('/')}/") for entry in entries)
 
 
+def litter_in(path: str) -> str | None:
+    """The folder or file in a path that is never anybody's work."""
+    parts = path.split("/")
+    return next(("/".join(parts[: at + 1]) for at, part in enumerate(parts) if part in _LITTER), None)
+
+
 def matches_in(folder: Path, globs: list[str]) -> list[str]:
     """What the board's `copy` names in a checkout."""
     found = (path.relative_to(folder) for glob in globs for path in folder.glob(glob))
@@ -50,9 +56,7 @@ class Folder:
 
     def is_work(self, untracked: list[str]) -> list[str]:
         skipped = [*OWN_FOLDERS, *self.unwanted] if untracked else []
-        return [
-            path for path in untracked if _LITTER.isdisjoint(path.split("/")) and not is_under(path, skipped)
-        ]
+        return [path for path in untracked if not litter_in(path) and not is_under(path, skipped)]
 
     def status(self) -> Status:
         options = (

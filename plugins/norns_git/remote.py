@@ -9,6 +9,7 @@ from typing import Literal
 
 from norns_git import snapshots
 from norns_git.command import DURABLE, Git, complaint, without_password
+from norns_git.folder import litter_in
 from norns_git.records import Work
 from norns_git.repository import OWN_FOLDERS, Repository, clear_stale
 from norns_mcp.api import Context, Json, Refusal
@@ -113,7 +114,9 @@ def hand_out(work: Work) -> Json:
         raise Refusal(
             "conflict", f"{address} has a branch {work.branch} that is not this card's. Rename or delete it."
         )
-    held = [repo.tip(work.branch), None if mine and there == mine.get("taken") else there]
+    # What was pushed, without its evidence if a submit has taken that out, even a submit that was refused.
+    cleaned = repo.find(mine["commit"]) if mine and there and there == mine.get("taken") else None
+    held = [repo.tip(work.branch), cleaned or there]
     commit = snapshots.reconcile(work, [each for each in held if each])
     call.remember(pushed_key(work), {**(mine or {}), "commit": commit})
     if commit != there:
@@ -136,7 +139,8 @@ def draft(work: Work, message: str) -> tuple[str, str]:
             "conflict",
             f"{work.branch} at {url(repo)} does not hold commit {start[:12]}. Push your work on top of it.",
         )
-    commit = repo.without(start, pushed, list(OWN_FOLDERS), message)
+    litter = {found for path in repo.changed(start, pushed) if (found := litter_in(path))}
+    commit = repo.without(start, pushed, [*OWN_FOLDERS, *litter], message)
     if commit != pushed:
         work.call.remember(pushed_key(work), {"commit": commit, "taken": pushed})
     return commit, pushed

@@ -139,6 +139,22 @@ def test_a_remote_workers_evidence_is_archived_and_left_out_of_history(norns, re
     assert git(origin, "log", observed(norns)["commit"], "--", ".norns") == ""
 
 
+def test_caches_that_a_remote_worker_pushes_are_not_the_cards_work(norns, origin, start, worker):
+    lease = start({"name": "code", "edits": ["a.txt"]})
+    worker(lease, {"a.txt": "x", "src/__pycache__/b.pyc": "x", ".DS_Store": "x"})
+    lease.submit()
+    assert observed(norns)["files"] == ["a.txt"]
+
+
+def test_work_that_was_pushed_with_evidence_outlasts_a_refused_submit(norns, origin, start, worker):
+    lease = start({"name": "code", "edits": ["a.txt"], "evidence": True})
+    worker(lease, {"a.txt": "x", "extra.txt": "x", f"{lease.workspace['evidence']}/out.txt": "proof"})
+    with refused("not_allowed", "extra.txt"):
+        lease.submit()
+    norns.claim("B-1", resume=True)
+    assert git(origin, "show", "norns/B-1:a.txt") == "x"
+
+
 def test_work_passes_between_local_and_remote_agents(norns, origin, start, worker):
     lease = start(auto("one"), auto("two"), "three")
     worker(lease, {"1.txt": "x"})
