@@ -7,7 +7,8 @@ import re
 import subprocess
 import threading
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -35,6 +36,8 @@ PATCH = ("-p", "-M", "--no-ext-diff", "--no-textconv", "--ignore-submodules=dirt
 READ_SECONDS = 60
 
 Finished = subprocess.CompletedProcess[bytes]
+Head = tuple[bytes, bool]
+"""The start of a command's output, and whether there was more, or it had to be stopped."""
 
 
 def child_env(context: Context) -> dict[str, str]:
@@ -126,20 +129,31 @@ class Git:
         done = self.attempt(*args)
         return None if done.returncode else os.fsdecode(done.stdout).rstrip("\n")
 
-    def head(self, limit: int, *args: str, ok: tuple[int, ...] = (0,)) -> tuple[bytes, bool]:
-        """The start of a command's output, and whether there was more, or it had to be stopped."""
-        with TemporaryFile() as errors, self.start(*args, stderr=errors) as process:
+    @contextmanager
+    def reading(self, limit: int, *args: str, ok: tuple[int, ...] = (0,)) -> Iterator[Callable[[], Head]]:
+        """Starts a command and gives a function that waits for its `head`. It is stopped with the block."""
+
+        def read() -> Head:
             assert process.stdout
             started = time.monotonic()
             (timer := threading.Timer(READ_SECONDS, process.kill)).start()
             try:
                 out = process.stdout.read(limit + 1)
-                if len(out) > limit or time.monotonic() - started >= READ_SECONDS:
-                    process.kill()
-                    return out[:limit], True
             finally:
                 timer.cancel()
+            if len(out) > limit or time.monotonic() - started >= READ_SECONDS:
+                return out[:limit], True
             if process.wait() not in ok:
                 errors.seek(0)
                 raise self.failure(Finished(args, process.returncode, out, errors.read()))
-        return out, False
+            return out, False
+
+        with TemporaryFile() as errors, self.start(*args, stderr=errors) as process:
+            try:
+                yield read
+            finally:
+                process.kill()
+
+    def head(self, limit: int, *args: str, ok: tuple[int, ...] = (0,)) -> Head:
+        with self.reading(limit, *args, ok=ok) as read:
+            return read()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from typing import TYPE_CHECKING, Literal
 
@@ -60,13 +59,16 @@ def diff(
     work = work_of(call)
     folder, only = work.folder, paths.only(work, path)
     old = work.origin.base if since == "card" else work.visit.start
-    # New files are rare and need a snapshot, so they are looked for beside the diff instead of before it.
-    with folder.git.start("ls-files", "-z", "--others", "--exclude-standard", *only) as others:
-        patch, cut = folder.git.head(MAX_OUTPUT, "diff-index", *PATCH, old, *only)
-        untracked = os.fsdecode(others.communicate()[0]).split("\0")[:-1]
-    if untracked := [each for each in folder.is_work(untracked) if not each.endswith("/")]:
-        with folder.knowing(untracked) as git:
-            patch, cut = git.head(MAX_OUTPUT, "diff-index", *PATCH, old, *only)
+    command = ("diff-index", *PATCH, old, *only)
+    # Git's diff leaves out new files. They are looked for while it runs, and it is dropped if there are any.
+    with folder.git.reading(MAX_OUTPUT, *command) as read:
+        others = folder.git.items("ls-files", "-z", "--others", "--exclude-standard", *only)
+        new = [each for each in folder.is_work(others) if not each.endswith("/")]
+        if not new:
+            patch, cut = read()
+    if new:
+        with folder.knowing(new) as git:
+            patch, cut = git.head(MAX_OUTPUT, *command)
     text = patch.decode(errors="replace") + ("\nThe diff is cut off here. Give a path.\n" if cut else "")
     return _page_of_text("diff", text, offset(cursor))
 
