@@ -65,7 +65,7 @@ def norns_submit(call: Call, handoff: Handoff) -> Json | None:
 
 @hookimpl
 def norns_checks(call: Call, handoff: Handoff) -> list[Check] | None:
-    if not (call.stage.checks and "repository" in handoff.observed):
+    if not ((call.stage.checks or "checks_of" in handoff.observed) and "repository" in handoff.observed):
         return None
     from norns_git.checks import of_handoff
 

@@ -23,6 +23,8 @@ def _place(call: Call, workspace: Json) -> Iterator[str]:
     stage = call.stage
     if stage.edits is not None:
         yield f"You may change only {_list(stage.edits)}." if stage.edits else "This stage is read-only."
+    if (back := call.sent_back()) and back.outcome == "failed" and "checks_of" in back.observed:
+        yield 'Files that this stage may not change fail a check. Put them back, or recommend "reject".'
     if conflicts := workspace.get("conflicts"):
         yield f"A merge left conflicts in {_list(conflicts)}. You may edit these: resolve them first."
     if isinstance(stage.checks, str):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
-from norns_git.folder import Checkout
+from norns_git.folder import Checkout, Status
 from norns_git.records import Visit, Work, visit_of
 from norns_git.repository import common_of, gitdir_of
 from norns_git.starts import earlier_try
@@ -71,16 +71,20 @@ def _has_begun(work: Work) -> bool:
 
 
 def _enter(work: Work, visit: Visit, folder: Checkout) -> None:
-    repo, status = work.repo, folder.status()
-    repo.hide_own_folders()
-    base = status.head
-    if status.changes:
-        base = repo.commit(folder.tree(status), [base], f"What was uncommitted before {work.card}")
+    work.repo.hide_own_folders()
     if work.worktree.exists:
         work.worktree.remove()
+    _save(work, visit, _begin_anew(work, folder, folder.status()), folder)
+
+
+def _begin_anew(work: Work, folder: Checkout, status: Status) -> str:
+    """Moves a card that has changed nothing to the checkout's branch and commit. These changes are the user's."""
+    base = status.head
+    if status.changes:
+        base = work.repo.commit(folder.tree(status), [base], f"What was uncommitted before {work.card}")
     work.origin = replace(work.origin, base=base, head=status.head, target=status.branch)
     work.origin.save(work.call, work.card)
-    _save(work, visit, base, folder)
+    return base
 
 
 def _go_on(work: Work, visit: Visit, before: Visit, folder: Checkout) -> None:
@@ -89,14 +93,15 @@ def _go_on(work: Work, visit: Visit, before: Visit, folder: Checkout) -> None:
     repo, origin, start = work.repo, work.origin, visit.start
     status, back = folder.status(), work.call.sent_back()
     untouched = not repo.changed(origin.base, start)
-    if untouched and status.head != origin.head and not status.changes:
-        _enter(work, visit, folder)
-        return
+    if untouched and (status.head, status.branch) != (origin.head, origin.target):
+        older = set(repo.changed(origin.head, origin.base))
+        users = {path: word for path, word in status.changes.items() if path in older}
+        start = _begin_anew(work, folder, replace(status, changes=users))
     retry = back is not None and back.outcome == "failed"
     if not retry and (untouched or before.stage == visit.stage or earlier_try(work)):
         tree = folder.tree(status)
         if tree != repo.tree(start):
-            visit = replace(visit, handed=start)
+            visit = replace(visit, handed=visit.handed or start)
             start = repo.commit(tree, [start], work.message("Changes made in the checkout between stages."))
     _save(work, visit, start, folder)
 

@@ -52,7 +52,7 @@ class Bench:
             return CheckResult(
                 "failed", "The base commit has tests for this check, and this commit has none."
             )
-        with self.repo.lock(f"{self.name}.check"):
+        with self.repo.lock(f"{self.name}.check"), self.worktree.on_loan():
             worktree = self.reset(commit)
             return self.install(worktree, commit) or programs.run(
                 self.context, worktree, spec.argv, spec.timeout
@@ -119,8 +119,12 @@ def _specs(work: Work, base: str, checks: object) -> list[Spec]:
 def of_handoff(call: Call, handoff: Handoff) -> list[Check]:
     work, observed = Work(call, handoff.observed["repository"]), handoff.observed
     remote.obtain(call, work.repo, observed)
-    bench = _bench(work, observed["base"], call.stage.checks == "auto")
-    specs = _specs(work, observed["base"], call.stage.checks)
+    owner = observed.get("checks_of", call.stage.name)
+    checks = next((each.checks for each in call.board.stage if each.name == owner), None)
+    if not checks:
+        return []
+    bench = _bench(work, observed["base"], checks == "auto")
+    specs = _specs(work, observed["base"], checks)
     found = [Check(spec.name, partial(bench.run, observed["commit"], spec)) for spec in specs]
     return found or [Check("auto", lambda: CheckResult("could_not_run", NONE_FOUND))]
 

@@ -53,7 +53,7 @@ def holds_work(worktree: Worktree) -> bool:
 
 
 def _worktrees(repo: Repository, origin: Origin) -> Iterator[str]:
-    for path in (repo.root / ".norns" / "checks").glob(f"{origin.name}*.check"):
+    for path in (repo.common / "worktrees").glob(f"{origin.name}*.check"):
         if _is_own(path.stem, origin):
             with repo.lock(path.name):
                 Worktree(repo, path.name, "checks").remove()

@@ -65,7 +65,7 @@ def _result(work: Work, commit: str, tip: str, in_checkout: bool) -> str:
     """What the branch becomes. Work from the checkout is one commit, without what was uncommitted before it."""
     repo, origin = work.repo, work.origin
     if in_checkout:
-        tree, conflicts = repo.transplant(origin.base, commit, tip)
+        tree, conflicts = repo.transplant(_committed(work, tip), commit, tip)
         new = tip if tree == repo.tree(tip) else repo.commit(tree, [tip], work.message(""))
     elif not repo.contains(tip, origin.head):
         raise Refusal(
@@ -83,6 +83,17 @@ def _result(work: Work, commit: str, tip: str, in_checkout: bool) -> str:
             "conflict", f"{work.card} conflicts with {origin.target} in {named(conflicts)}. {advice}"
         )
     return new
+
+
+def _committed(work: Work, tip: str) -> str:
+    """The card's base, with what was committed in the checkout while the card went on there."""
+    repo, origin = work.repo, work.origin
+    taken = [each.observed for each in work.handoffs if "checkout" in each.observed]
+    head = taken[-1].get("checkout_head") if taken else None
+    if not (head and repo.contains(tip, head)):
+        return origin.base
+    tree, conflicts = repo.transplant(origin.head, head, origin.base)
+    return origin.base if conflicts else tree
 
 
 def _checked_out(work: Work, branch: str) -> Checkout | None:

@@ -58,7 +58,7 @@ class Visit:
     """Whether what the lane holds beyond `start` belongs to this visit."""
     checkout: str | None = None
     handed: str | None = None
-    """The commit that was handed on, if the checkout had changed since and so `start` is another."""
+    """The commit that was handed on, if the files had changed since and so `start` is another."""
     remote: bool = False
 
 

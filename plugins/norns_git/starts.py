@@ -89,4 +89,7 @@ def plan(work: Work) -> Visit:
     inherited = [path for each in sources for path in each.observed.get("unresolved", ())]
     inherited += again.observed.get("conflicts", ()) if again else ()
     carry = not work.lane or again is not None or not sources
-    return Visit(call.track.visit, call.stage.name, start, sorted({*conflicts, *inherited}), carry)
+    handed = again.observed.get("handed") if again else None
+    return Visit(
+        call.track.visit, call.stage.name, start, sorted({*conflicts, *inherited}), carry, handed=handed
+    )

@@ -50,6 +50,7 @@ def observe(call: Call, handoff: Handoff) -> Json:
             remote.share(work, commit)
     facts = {
         "checkout": visit.checkout,
+        "checkout_head": status.head if status and visit.checkout and status.head != origin.head else None,
         "pushed": pushed,
         "head": origin.head if origin.head != origin.base else None,
         "conflicts": visit.conflicts,
@@ -64,7 +65,23 @@ def observe(call: Call, handoff: Handoff) -> Json:
         "repository": repo.id,
         "branch": work.branch,
         **{name: value for name, value in facts.items() if value},
+        **_unchecked(work, handoff, commit),
     }
+
+
+def _unchecked(work: Work, handoff: Handoff, commit: str) -> Json:
+    """What a refresh or a move takes in against `edits` has to pass the checks that the work passed before."""
+    visit = work.visit
+    if not (handoff.refresh or visit.handed) or work.call.stage.checks:
+        return {}
+    handed = visit.handed or visit.start
+    checking = {each.name for each in work.call.board.stage if each.checks}
+    passed = [each.stage for each in work.handoffs if each.stage in checking and each.outcome == "accepted"]
+    if not (passed and forbidden(work, work.repo.changed(handed, commit))):
+        return {}
+    # The stage's agent may not mend a failure, so it has to be able to send the card back.
+    gives_up = handoff.recommendation == "reject" and not handoff.refresh
+    return {"handed": handed, **({} if gives_up else {"checks_of": passed[-1]})}
 
 
 def forbidden(work: Work, paths: list[str]) -> list[str]:

@@ -6,7 +6,8 @@ import os
 import secrets
 import shutil
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -170,6 +171,21 @@ class Worktree(Folder):
             if touched:
                 self.git("checkout-index", "--force", "-u", "-z", "--stdin", stdin=nul_separated(touched))
             self.note(before=None)
+
+    @contextmanager
+    def on_loan(self) -> Iterator[None]:
+        """In its place only during the block, or the user's own test runner would run this copy too."""
+        # Some runners search even .git, but none a folder of this name.
+        away = self.git.gitdir / "node_modules"
+        if away.is_dir() and not self.path.exists():
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            away.rename(self.path)
+        try:
+            yield
+        finally:
+            # It can stay where it is, as it must if .git is on another disk.
+            with suppress(OSError):
+                self.path.rename(away)
 
     def remove(self) -> None:
         self.notes_file.unlink(missing_ok=True)

@@ -3,7 +3,17 @@ from dataclasses import replace
 import pytest
 
 from norns_mcp import engine
-from tests.plugins.git.support import approve, edit, folder, land, observed, request, users_state
+from tests.plugins.git.support import (
+    approve,
+    edit,
+    folder,
+    land,
+    observed,
+    python,
+    refresh,
+    request,
+    users_state,
+)
 from tests.support import repos
 from tests.support.refusals import refused
 from tests.support.repos import git
@@ -72,10 +82,14 @@ def test_the_open_folder_may_be_a_worktree_of_the_users_own(norns, repo, start, 
     assert git(opened, "status", "--porcelain") == ""
 
 
-def test_what_the_user_commits_before_the_work_begins_is_not_the_cards(norns, repo, start):
+@pytest.mark.parametrize("uncommitted", [{}, {".mcp.json": "{}"}])
+def test_what_the_user_commits_before_the_work_begins_is_not_the_cards(norns, repo, start, uncommitted):
+    repos.write(repo, uncommitted)
     start(PLAN, "code", isolation="checkout").submit()
     approve(norns)
-    repos.commit(repo, {"pulled.txt": "x"})
+    repos.write(repo, {"pulled.txt": "x"})
+    git(repo, "add", "pulled.txt")
+    git(repo, "commit", "-m", "Pulled")
     edit(norns.claim("B-1"), {"a.txt": "x"}).submit()
     assert observed(norns)["files"] == ["a.txt"]
 
@@ -121,3 +135,57 @@ def test_work_that_the_user_has_committed_already_lands_as_nothing(norns, repo, 
     approve(norns)
     assert "already holds" in land(norns, "B-1")
     assert git(repo, "rev-parse", "HEAD") == head
+
+
+def test_a_branch_made_before_the_work_begins_is_where_it_lands(norns, repo, start):
+    start(PLAN, "code", isolation="checkout").submit()
+    approve(norns)
+    git(repo, "switch", "-c", "feature")
+    edit(norns.claim("B-1"), {"a.txt": "x"}).submit()
+    approve(norns)
+    assert "on feature" in land(norns, "B-1")
+    assert (git(repo, "status", "--porcelain"), git(repo, "rev-list", "--count", "main")) == ("", "1")
+
+
+def test_work_that_was_committed_half_way_lands_as_it_was_approved(norns, repo, start):
+    lease = start(isolation="checkout")
+    repos.commit(repo, {"a.txt": "draft", "debug.txt": "x"})
+    edit(lease, {"a.txt": "final", "debug.txt": None}).submit()
+    commit = observed(norns)["commit"]
+    approve(norns)
+    land(norns, "B-1")
+    assert (git(repo, "diff", commit, "main"), git(repo, "status", "--porcelain")) == ("", "")
+
+
+@pytest.fixture
+def reviewing(norns, start):
+    code = {"name": "code", "checks": [python("assert 'good' in open('a.txt').read()")]}
+    edit(start(code, {**REVIEW, "reject": "code"}, isolation="checkout"), {"a.txt": "good"}).submit()
+    approve(norns)
+    return norns.claim("B-1")
+
+
+def test_changes_that_a_refresh_takes_in_have_to_pass_the_earlier_checks(norns, repo, reviewing):
+    reviewing.submit()
+    assert request(norns)["checks"] == []
+    repos.write(repo, {"a.txt": "good too"})
+    refresh(norns)
+    assert [each["status"] for each in request(norns)["checks"]] == ["passed"]
+    repos.write(repo, {"a.txt": "bad"})
+    refresh(norns)
+    norns.drain()
+    norns.claim("B-1").submit("Looks fine to me.")
+    norns.drain()
+    assert norns.inbox() == []
+    edit(norns.claim("B-1"), {"a.txt": "good"}).submit("It is as approved again.")
+    assert request(norns)["kind"] == "gate"
+
+
+def test_changes_that_a_move_takes_in_are_checked_and_can_be_rejected(norns, repo, reviewing):
+    repos.write(repo, {"a.txt": "bad"})
+    norns.hub.write(engine.overrides.move, norns.human, "B-1", "review")
+    assert norns.claim("B-1").submit()["status"] == "checking"
+    norns.drain()
+    lease = norns.claim("B-1")
+    assert 'recommend "reject"' in lease.brief
+    assert lease.submit(recommendation="reject")["status"] == "waiting_approval"

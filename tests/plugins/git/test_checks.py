@@ -144,6 +144,16 @@ def test_after_a_crash_in_mid_check_nothing_runs_on_and_the_check_resumes(norns,
     assert entries(norns, card) == 1
 
 
+def test_a_local_process_does_not_run_what_was_sent_to_a_public_hub(norns, start, tmp_path, monkeypatch):
+    monkeypatch.setenv("NORNS_PUBLIC_URL", "https://hub.example")
+    norns.restart()
+    start(coding(python(f"open({str(tmp_path / 'ran')!r}, 'w')"))).submit()
+    monkeypatch.delenv("NORNS_PUBLIC_URL")
+    norns.restart()
+    shown = request(norns)["shown"]
+    assert not (tmp_path / "ran").exists() and "check_runner" in shown["reason"]
+
+
 @pytest.mark.parametrize("step", ["setup", "check"])
 def test_a_hub_that_serves_other_hosts_runs_nothing_without_a_runner(norns, start, tmp_path, step):
     configure(norns, 'public_url = "https://hub.example"')
@@ -158,3 +168,13 @@ def test_a_hub_that_serves_other_hosts_runs_nothing_without_a_runner(norns, star
     assert "check_runner" in request(norns)["shown"]["reason"]
     approve(norns)
     assert not (tmp_path / "ran").exists()
+
+
+def test_the_users_own_test_runner_finds_no_second_copy_after_a_check(norns, repo, start):
+    edit(start(coding(python("pass")), isolation="checkout"), {"a.test.js": "x"}).submit()
+    assert request(norns)["checks"][0]["status"] == "passed"
+    found = [path for path in repo.rglob("a.test.js") if "node_modules" not in path.parts]
+    assert found == [repo / "a.test.js"]
+    approve(norns)
+    norns.drain()
+    assert len(repos.git(repo, "worktree", "list").splitlines()) == 1
