@@ -3,7 +3,6 @@ import json
 from urllib.parse import quote
 
 import pytest
-from cryptography.fernet import Fernet
 from pydantic import BaseModel, SecretStr
 
 from norns_mcp import engine
@@ -96,7 +95,7 @@ def test_a_board_or_a_stage_chooses_among_several_connectors(norns, safe):
 
 
 @pytest.mark.parametrize(
-    ("key", "words"), [(None, "missing"), (Fernet.generate_key(), "not the one"), (b"junk", "valid")]
+    ("key", "words"), [(None, "missing"), (b"A" * 43 + b"=", "not the one"), (b"junk", "valid")]
 )
 def test_a_missing_or_wrong_key_is_an_error_and_never_replaced(norns, safe, key, words):
     path = norns.home / "hub.key"
