@@ -16,6 +16,7 @@ CHUNK = 50
 _HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@")
 _GIT = re.compile(r'diff --git .* ("b/.*"|b/.*)')
 _DULL = ("index ", "similarity index ", "new file mode 100644", "deleted file mode 100644", "rename to ")
+_NOTES = ("old mode ", "new mode ", "new file ", "deleted file ", "rename from ", "Binary files ")
 _KINDS = {"+": "a", "-": "r", " ": "c", "": "c"}
 
 
@@ -23,6 +24,10 @@ _KINDS = {"+": "a", "-": "r", " ": "c", "": "c"}
 class Hunk:
     header: str
     rows: list[str] = field(default_factory=list)
+
+    @property
+    def label(self) -> str:
+        return _HUNK.sub("", self.header, 1).strip()
 
     @property
     def html(self) -> Markup:
@@ -39,6 +44,8 @@ class File:
     path: str = ""
     status: str = ""
     notes: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    """Lines that are no part of a diff, such as the one which says that further files are missing."""
     hunks: list[Hunk] = field(default_factory=list)
     added: int = 0
     removed: int = 0
@@ -87,7 +94,7 @@ class _Reader:
         elif line.startswith(("--- ", "+++ ")) and not file.hunks:
             file.path = file.path if line[4:] == "/dev/null" else _path(line[4:])
         elif line and not line.startswith(_DULL):
-            file.notes.append(line)
+            (file.notes if line.startswith(_NOTES) or not file.path else file.remarks).append(line)
         if line.startswith("rename to "):
             file.path, file.status = (
                 _path(f'"b/{line[11:]}' if line[10:11] == '"' else f"b/{line[10:]}"),

@@ -67,11 +67,14 @@ def _class(token: Any) -> str | None:
 
 def _pieces(text: str, lexer: str | None) -> Iterator[tuple[str | None, str]]:
     """The pieces always add up to the text, whatever the lexer does."""
-    done, deadline = 0, time.monotonic() + SECONDS
+    done = 0
     if lexer and len(text) <= MAX_TEXT and max(map(len, text.split("\n"))) <= MAX_LINE:
-        for _, token, piece in get_lexer_by_name(lexer).get_tokens_unprocessed(f"{text}\n"):
+        tokens = get_lexer_by_name(lexer).get_tokens_unprocessed(f"{text}\n")
+        # Neither loading the lexer nor a busy machine counts against the text.
+        deadline = time.thread_time() + SECONDS
+        for _, token, piece in tokens:
             piece = piece[: len(text) - done]
-            if not text.startswith(piece, done) or time.monotonic() > deadline:
+            if not text.startswith(piece, done) or time.thread_time() > deadline:
                 break
             done += len(piece)
             yield _class(token), piece

@@ -54,6 +54,9 @@ def _state(tx: Tx, me: Human, typed: str) -> Json:
         stage = engine.boards.definition(tx, engine.boards.named(tx, found["board"]))[found["stage"]]
         if not stage.admits(me.name):
             found["barred"] = f"Only {', '.join(stage.approvers)} may decide this gate."
+    if found["kind"] == "proposal":
+        row = engine.boards.by_name(engine.boards.visible(tx), found["shown"]["board"])
+        found["outdated"] = row and row.revision != found["shown"]["revision"]
     if found["card"]:
         found["standing"] = engine.history.standing(tx, found["visit"])
     return found

@@ -1,13 +1,12 @@
 """Connectors, agents' tokens and plugins; and the page that leads to attaching an agent."""
 
 import shlex
-from pathlib import Path
 from typing import Annotated
 
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
-from norns_mcp import engine
+from norns_mcp import engine, paths
 from norns_mcp.engine.actors import Human
 from norns_mcp.errors import Refusal
 from norns_mcp.hub import clients, connecting
@@ -55,7 +54,7 @@ def welcome_page(request: Request, hub: TheHub, me: Me, board: str = "") -> Resp
         "welcome.html",
         board=row,
         choices=rows,
-        home=f" --home {shlex.quote(str(hub.home))}" if hub.home != Path("~/.norns").expanduser() else "",
+        home="".join(f" {shlex.quote(each)}" for each in paths.home_flag(hub.home)),
         snippets=clients.snippets(hub, None if row.source == engine.boards.STARTER else row.name),
         agent=hub.read(_latest_agent, row.id),
         mcp=f"{hub.settings.public_url or str(request.base_url).rstrip('/')}/mcp",

@@ -23,7 +23,7 @@ def board_stats(hub: TheHub, me: Me, name: str, cards: int = CARDS, days: int | 
 def stats_page(
     request: Request, hub: TheHub, me: Me, board: str = "", cards: int = CARDS, days: int | None = None
 ) -> Response:
-    rows = hub.read(engine.boards.visible, me.as_agent())
+    rows = hub.read(engine.boards.candidates, me.as_agent())
     busiest = max(rows, key=lambda row: row.last_number).name if rows else ""
     found = board_stats(hub, me, board or busiest, cards, days)
     words: Json = {"duration": duration, "money": money, "scope": scope(found)}

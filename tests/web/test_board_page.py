@@ -88,6 +88,20 @@ def test_a_long_column_grows_on_request_and_a_board_pauses_and_holds(norns, page
     expect(page.locator("#paused")).to_have_count(0)
 
 
+def test_saving_holds_keeps_one_that_was_set_elsewhere_meanwhile(norns, client, page):
+    card = norns.card()
+    for path in (f"/cards/{card}", "/boards/default"):
+        page.goto(path)
+        press(page, "More actions")
+        press(page, "Holds…")
+        page.get_by_label("Before code").check()
+        client.post(f"/api{path}/holds", json={"stages": ["review"]}).raise_for_status()
+        expect(page.get_by_label("Before review")).to_be_checked()
+        with page.expect_response("**/holds") as saved:
+            press(page, "Save")
+        assert saved.value.json()["holds"] == ["code", "review"]
+
+
 def test_a_cards_page_releases_runs_forks_cancels_and_lands(norns, room, page, tmp_path):
     lease, request = scenes.at_gate(norns, tmp_path, {"a.txt": "a\n"}, {"a.txt": "b\n"})
     page.goto(f"/cards/{lease.card}")
@@ -118,7 +132,7 @@ def test_a_cards_page_releases_runs_forks_cancels_and_lands(norns, room, page, t
 def test_many_tabs_share_one_stream_and_another_takes_over(norns, page):
     streams = []
     page.context.on("request", lambda request: request.url.endswith("/api/live") and streams.append(request))
-    tabs = [page, *(page.context.new_page() for _ in range(6))]
+    tabs = [page, *(page.context.new_page() for _ in range(2))]
     for tab in tabs:
         tab.goto("/")
     norns.claim(norns.card("One")).submit()

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from norns_mcp.engine.actors import Agent
 from norns_mcp.hub import boards
 from tests.support.boards import EXAMPLE, auto, board
-from tests.web.browser import serious_findings
+from tests.web.browser import press, serious_findings
 
 HOSTILE = """<img src=x onerror="window.hit=1"></textarea></svg><script>window.hit=1</script>{{7*7}}'"""
 
@@ -20,10 +20,6 @@ def stored(norns, name="b"):
 
 def node(page, name):
     return page.locator(f'#canvas [data-stage="{name}"]')
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
 
 
 def save(page, revision):
@@ -184,6 +180,7 @@ def test_hostile_text_stays_text_also_in_a_proposal(norns, page, editing):
     change = {"prompt": f"New \u202e{HOSTILE}"}
     boards.propose(norns.hub, Agent(HOSTILE), "b", lambda found: found["stage"][0].update(change), HOSTILE)
     press(page, "View R-1")
+    expect(page.locator("dialog .changes .info")).to_have_text("stage 'constructor': prompt")
     expect(page.locator("dialog .changes .ok")).to_contain_text("New \\u202e<img src=x")
     assert page.evaluate("[window.hit, document.querySelectorAll('main img, dialog img').length]") == [
         None,

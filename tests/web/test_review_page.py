@@ -149,6 +149,7 @@ def test_questions_holds_escalations_and_proposals_are_decided(norns, page):
     press(page, "Submit")
     expect(page.get_by_role("alert")).to_contain_text("not JSON")
     page.get_by_label("n optional").fill("3")
+    page.reload()
     press(page, "Submit")
     expect(page.locator("main")).to_contain_text('Data: {"go":true,"n":3}')
     decide(page, waiting("hold"), "Step")

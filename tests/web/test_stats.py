@@ -7,10 +7,10 @@ from tests.web.browser import serious_findings
 
 
 def test_the_page_charts_times_rework_and_cost_by_stage(norns, page):
-    page.goto("/stats")
-    expect(page.get_by_text("Nothing to count yet")).to_be_visible()
-    norns.agent = replace(norns.agent, worker=True)
     norns.board(board("plan", "code"))
+    page.goto("/stats")
+    expect(page.get_by_text("b has no cards")).to_be_visible()
+    norns.agent = replace(norns.agent, worker=True)
     card = norns.card()
     page.reload()
     expect(page.get_by_role("region", name="Cost")).to_contain_text("No run has reported")

@@ -1,5 +1,6 @@
 import html
 import re
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -52,6 +53,13 @@ def test_code_is_coloured_by_its_files_name():
     assert highlight.lines('if a:\n  "<"', "src/x.py")[0].startswith('<span class="t-keyword">if</span>')
 
 
+def test_a_lexer_that_is_slow_to_load_still_colours(monkeypatch):
+    now, load = [0], highlight.get_lexer_by_name
+    monkeypatch.setattr(highlight, "time", SimpleNamespace(thread_time=lambda: now[-1]))
+    monkeypatch.setattr(highlight, "get_lexer_by_name", lambda name: now.append(60) or load(name))
+    assert highlight.lines("1", "x.py") == ['<span class="t-number">1</span>']
+
+
 def rows(file):
     found = re.findall(
         r'class="l (\w)"(?: data-old="(\d+)")?(?: data-new="(\d+)")?><code>(.*?)</code>',
@@ -90,4 +98,5 @@ def test_gits_diff_is_read_with_its_odd_names_and_lines(tmp_path, quoting):
 def test_a_diff_that_is_cut_short_says_so(monkeypatch):
     monkeypatch.setattr(diffs, "MAX_ROWS", 2)
     (file,) = diffs.parse("--- /dev/null\n+++ b/a\n@@ -0,0 +1,9 @@\n+1\n+2\n+3\nThe diff is cut off here.\n")
-    assert (len(rows(file)), file.added, file.cut, file.notes) == (2, 3, True, ["The diff is cut off here."])
+    assert (len(rows(file)), file.added, file.cut) == (2, 3, True)
+    assert file.remarks == ["The diff is cut off here."]

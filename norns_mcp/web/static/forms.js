@@ -36,16 +36,27 @@ export async function attempt(element, work) {
   }
 }
 
-export function confirmed(question, verb) {
-  const buttons = [h("button", { class: "button", value: "" }, "Back"), h("button", { class: "button primary", value: "yes" }, verb)];
-  const form = h("form", { method: "dialog", class: "stack" }, h("p", {}, question), h("div", { class: "actions" }, buttons));
-  const dialog = h("dialog", { "aria-label": verb }, form);
+/** Shows a dialog, and resolves to the value of the button that closed it, or to "". */
+function choose(attributes, content, buttons) {
+  const form = h("form", { method: "dialog", class: "stack" }, content, h("div", { class: "actions" }, buttons));
+  const dialog = h("dialog", attributes, form);
   document.body.append(dialog);
   dialog.showModal();
   return new Promise((resolve) => dialog.addEventListener("close", () => {
     dialog.remove();
-    resolve(dialog.returnValue === "yes");
+    resolve(dialog.returnValue);
   }));
+}
+
+const choice = (label, look = "", value = label) => h("button", { class: `button ${look}`, value }, label);
+
+export function ask(title, content, labels, { wide = false, primary } = {}) {
+  const buttons = [...labels.map((label) => choice(label, label === primary ? "primary" : "")), choice("Close", "quiet", "")];
+  return choose({ "aria-label": title, class: wide && "wide" }, [h("h2", {}, title), ...content], buttons);
+}
+
+export function confirmed(question, verb) {
+  return choose({ "aria-label": verb }, h("p", {}, question), [choice("Back", "", ""), choice(verb, "primary")]);
 }
 
 function call(element, body) {
@@ -57,7 +68,7 @@ function call(element, body) {
     const answer = await api(method, url, body);
     element.closest("dialog")?.close();
     element.closest("[popover]")?.hidePopover();
-    if (element.matches("form:not(:has([data-stays]))")) element.reset();
+    if (element.matches("form")) element.reset();
     element.dispatchEvent(new CustomEvent("norns:done", { bubbles: true, detail: answer }));
     if (done) toast(done.replace(/\{(\w+)\}/g, (_, name) => answer[name]));
     await refresh();

@@ -42,7 +42,7 @@ function nameField(stage, linesPart) {
     rename(state.definition, stage, value.trim());
     linesPart.replaceChildren(...lines(stage));
   });
-  return field("name", "Name", control, held ? `It holds ${held} card(s), so it cannot be renamed or removed.` : "");
+  return field("name", "Name", control, held ? `It holds ${held} card${held > 1 ? "s" : ""}, so it cannot be renamed or removed.` : "");
 }
 
 function more(table, schemas, shown) {

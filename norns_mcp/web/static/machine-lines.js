@@ -1,10 +1,10 @@
 // Where a stage leads: its If-lines, its next stages and its reject line.
 
 import { h, icon } from "./dom.js";
+import { ask } from "./forms.js";
 import { edit, state } from "./machine-draft.js";
 import { DONE, addRoute, following, listed, move, nextOf, put } from "./machine-edits.js";
 import { chips, choice, field, fromText, iconButton, toText, typed } from "./machine-fields.js";
-import { ask } from "./machine-review.js";
 
 const TESTS = { eq: "equals", contains: "contains", exists: "exists", missing: "is missing" };
 const targets = () => [...state.definition.stage.map((stage) => stage.name), DONE];

@@ -2,23 +2,11 @@
 
 import { post } from "./api.js";
 import { $, h } from "./dom.js";
+import { ask } from "./forms.js";
 import { edit, parse, rebase, state, url } from "./machine-draft.js";
 
-/** A dialog, which resolves to the label of the button that was pressed, or to "". */
-export function ask(title, content, labels, { wide = false, primary } = {}) {
-  const button = (label) => h("button", { class: label === primary ? "button primary" : "button", value: label }, label);
-  const buttons = h("div", { class: "actions" }, labels.map(button), h("button", { class: "button quiet", value: "" }, "Close"));
-  const dialog = h("dialog", { "aria-label": title, class: wide && "wide" }, h("form", { method: "dialog", class: "stack" }, h("h2", {}, title), content, buttons));
-  document.body.append(dialog);
-  dialog.showModal();
-  return new Promise((resolve) => dialog.addEventListener("close", () => {
-    dialog.remove();
-    resolve(dialog.returnValue);
-  }));
-}
-
 function diff(text) {
-  const line = (each) => h("span", { class: { "+": "ok", "-": "danger", "@": "plain" }[each[0]] }, each.startsWith("@") ? "⋯" : each);
+  const line = (each) => h("span", { class: { "+": "ok", "-": "danger", "@": "info" }[each[0]] }, each.replace(/^@@ [^@]* @@ /, ""));
   return text ? h("pre", { class: "changes", tabindex: 0 }, text.split("\n").slice(2).map(line)) : h("p", { class: "muted" }, "Nothing has changed.");
 }
 

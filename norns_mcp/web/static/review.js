@@ -11,11 +11,13 @@ import { refresh } from "./live.js";
 const { request, draft } = $("#review").dataset;
 const form = $("#decision");
 const comment = $("#comment");
+const fields = $$("[data-key], #data", form);
 let refreshing = false;
 
 function keepDraft() {
   const lines = comments.all();
-  if (comment?.value || lines.length) localStorage.setItem(`draft:${draft}`, JSON.stringify({ text: comment.value, lines }));
+  const data = fields.map((field) => field.value);
+  if (comment?.value || lines.length || data.some(Boolean)) localStorage.setItem(`draft:${draft}`, JSON.stringify({ text: comment.value, lines, data }));
   else localStorage.removeItem(`draft:${draft}`);
   comment?.classList.toggle("typed", comment.value !== "");
   const counted = `${lines.length} line comment${lines.length === 1 ? " goes" : "s go"} with it.`;
@@ -83,6 +85,8 @@ form.addEventListener("submit", (event) => {
   event.preventDefault();
   attempt(form, () => decide(event.submitter));
 });
+// After a decision the next request's buttons are in the same place, in time for a double click's second half.
+on("click", "#verdicts button", (_, event) => event.detail > 1 && event.preventDefault());
 on("click", "#refresh", (button) => attempt(button, async () => {
   await post(`/api/requests/${request}/refresh`);
   refreshing = true;
@@ -101,6 +105,7 @@ linkFindings();
 if (comment) {
   const kept = JSON.parse(localStorage.getItem(`draft:${draft}`)) ?? { text: "", lines: [] };
   comment.value = kept.text;
+  fields.forEach((field, index) => (field.value = kept.data?.[index] ?? ""));
   kept.lines.forEach(comments.add);
   keepDraft();
   document.addEventListener("input", keepDraft);
