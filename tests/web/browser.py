@@ -7,6 +7,14 @@ from tests.support.programs import installed, unavailable
 
 AXE = "4.11.0"
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+# Chromium's own address bar, spare processes and a process for each document cost more than the pages do.
+UNUSED = (
+    "WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,WebUIReloadButton,PreloadTopChromeWebUI,"
+    "SpareRendererForSitePerProcess,RenderDocument,"
+    # Chromium reads one such list, so what Playwright's would keep off the network is named again.
+    "MediaRouter,OptimizationHints,NetworkTimeServiceQuerying,AimEnabled,LensOverlay,Translate,HttpsUpgrades,"
+    "PaintHolding,DestroyProfileOnBrowserClose,AvoidUnnecessaryBeforeUnloadCheckSync"
+)
 
 
 @contextmanager
@@ -17,7 +25,9 @@ def chromium():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=QUIET)
+        yield playwright.chromium.launch(
+            executable_path=program, args=[*QUIET, f"--disable-features={UNUSED}"]
+        )
 
 
 def visitor(browser, room, human=None, *, logged_in=True, **options):
@@ -50,9 +60,8 @@ def serious_findings(page):
     )
     if not page.evaluate("'axe' in window"):
         page.evaluate((folder / "node_modules/axe-core/axe.min.js").read_text("utf-8"))
-    found = page.evaluate(
-        "axe.run({resultTypes: ['violations'], preload: false}).then(found => found.violations)"
-    )
+    options = {"resultTypes": ["violations"], "preload": False, "selectors": False}
+    found = page.evaluate("options => axe.run(options).then(found => found.violations)", options)
     return [
         f"{each['id']}: {node['html'][:200]} {node['failureSummary']}"
         for each in found

@@ -38,20 +38,23 @@ def world(tmp_path_factory):
             yield scene, room
 
 
-@pytest.mark.parametrize(("scheme", "width", "turn"), [("light", 1440, 0), ("dark", 390, 1)])
-def test_hostile_text_stays_text_and_axe_finds_nothing_serious(browser, world, scheme, width, turn):
+def test_hostile_text_stays_text_and_axe_finds_nothing_serious(browser, world):
     scene, room = world
-    context = visitor(browser, room, color_scheme=scheme, viewport={"width": width, "height": 900})
-    page = context.new_page()
-    for index, path in enumerate(scene.paths):
+    context = visitor(browser, room)
+    page, looks = context.new_page(), [("light", 1440), ("dark", 390)]
+    for path in scene.paths:
         assert page.goto(path).status == 200
         if scene.requests.gate in path:
             page.locator(".diff").first.scroll_into_view_if_needed()
             page.locator(".l .t-number").first.wait_for(state="attached")
         harmless = {"ran": False, "live": 0, "reordered": False, "sideways": False}
-        assert page.evaluate(LOOK) == {**harmless, "shown": path not in WITHOUT_FIELDS}, path
-        # axe is slow, so each page meets it in one of the two looks.
-        assert index % 2 == turn or serious_findings(page) == [], path
+        for scheme, width in looks:
+            page.emulate_media(color_scheme=scheme)
+            page.set_viewport_size({"width": width, "height": 900})
+            assert page.evaluate(LOOK) == {**harmless, "shown": path not in WITHOUT_FIELDS}, path
+        # axe is slow, so each page meets it in one of the two looks, by turns.
+        assert serious_findings(page) == [], path
+        looks.reverse()
     assert context.problems == []
     context.close()
 
