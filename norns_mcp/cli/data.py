@@ -8,12 +8,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from norns_mcp import engine
 from norns_mcp.cli.session import Session, with_session
 from norns_mcp.errors import Refusal
 
 if TYPE_CHECKING:
-    from norns_mcp.engine.actors import Human
     from norns_mcp.store.database import Store
 
 _PATH = click.Path(path_type=Path)
@@ -69,11 +67,7 @@ def restore(session: Session, source: Path) -> None:
     """Fill an empty home from an export, a backup or another SQLite home. Its users replace this home's."""
     from norns_mcp.hub import data
 
-    def unlock(store: Store) -> Human:
-        name = store.read(engine.users.find, session.user).name
-        return engine.users.unlock(store, name, session.password(f"Norns password for {name}"))
-
-    found = data.restore(session.hub, source.expanduser(), unlock)
+    found = data.restore(session.hub, source.expanduser(), session.unlock)
     counted = f"Imported {found['cards']:,} card(s) on {found['boards']} board(s)."
     session.emit(found, f"{counted} Users: {', '.join(found['users'])}.")
     if locked := found["locked_connectors"]:

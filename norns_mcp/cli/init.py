@@ -46,7 +46,7 @@ def init(session: Session, force: bool) -> None:
         fixes = "`norns user reset` replaces a forgotten password; --force starts afresh."
         raise Refusal("conflict", f"{hub.home} is set up already. {fixes}")
     if known:
-        name = hub.read(engine.users.find, session.user).name
+        name = session.name_in(hub.store)
         password = session.password(f"Norns password for {name}")
         engine.users.unlock(hub.store, name, password).require("admin")
         key = engine.users.NewKey.under(password)

@@ -66,7 +66,9 @@ def run(arguments: list[str] | None = None) -> int:
         return 0
     except click.UsageError as error:
         command = error.ctx.command_path if error.ctx else "norns"
-        return _fail(f"{error.format_message()} See `{command} --help`.", 2)
+        message = error.format_message()
+        stop = "" if message.rstrip(")").endswith((".", "?")) else "."
+        return _fail(f"{message}{stop} See `{command} --help`.", 2)
     except (Refusal, click.ClickException) as error:
         return _fail(error.message, 1)
     except click.Abort:

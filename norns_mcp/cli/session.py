@@ -23,6 +23,7 @@ from norns_mcp.values import printable
 
 if TYPE_CHECKING:
     from norns_mcp.hub.hub import Hub
+    from norns_mcp.store.database import Store
 
 
 class Session:
@@ -57,10 +58,19 @@ class Session:
 
     @cached_property
     def human(self) -> Human:
-        user = self.hub.read(engine.users.find, self.user)
-        return engine.users.unlock(
-            self.hub.store, user.name, self.password(f"Norns password for {user.name}")
-        )
+        return self.unlock(self.hub.store)
+
+    def unlock(self, store: Store) -> Human:
+        name = self.name_in(store)
+        return engine.users.unlock(store, name, self.password(f"Norns password for {name}"))
+
+    def name_in(self, store: Store) -> str:
+        """Who is at the keyboard. Among several users, a terminal is asked."""
+        asks = self.user is None and self.on_terminal and not self.password_stdin
+        if asks and len(store.read(engine.users.everyone)) > 1:
+            self.user = click.prompt("Your Norns name", err=True)
+        name: str = store.read(engine.users.find, self.user).name
+        return name
 
     @property
     def on_terminal(self) -> bool:

@@ -97,6 +97,7 @@ def reset(session: Session, name: str | None) -> None:
     """Replace a forgotten password, on a terminal only. The inbox and the audit show that it happened."""
     if session.password_stdin or not session.on_terminal:
         raise Refusal("not_allowed", "A password is reset on a terminal only. Type the command yourself.")
-    name = session.hub.read(engine.users.find, name or session.user).name
+    session.user = name or session.user
+    name = session.name_in(session.hub.store)
     person = session.hub.write(engine.users.reset, name, _new_key(session, name))
     session.emit({"name": person.name}, f"Reset the password of {person.name}. Confirm it in `norns inbox`.")

@@ -65,7 +65,7 @@ def choose(tx: Tx, agent: Agent, name: str | None) -> Row:
             "not_found", f"There is no board {', '.join(agent.boards or ())}. See `norns board list`."
         )
     if len(rows) > 1:
-        raise Refusal("invalid", f"Say which `board`: {_names(rows)}.")
+        raise Refusal("invalid", f"Say which `board` (in a command, --board): {_names(rows)}.")
     return rows[0]
 
 
