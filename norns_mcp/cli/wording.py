@@ -20,4 +20,4 @@ def whereabouts(result: Json) -> str:
         if result["tracks"]
         else result["card_status"].replace("open", "done")
     )
-    return f"{result['card']} is {where}."
+    return f"{result.get('reason') or ''} {result['card']} is {where}.".lstrip()

@@ -127,6 +127,7 @@ def standing(tx: Tx, visit_id: int) -> Json:
     return {
         "status": visit.outcome or visit.status,
         "request": requests.label(waiting[-1]) if waiting else None,
+        "reason": (visit.feedback or {}).get("comment"),
         "card": row.key,
         "card_status": row.status,
         "tracks": catalog.tracks(tx, row),

@@ -43,6 +43,7 @@ class Worker:
         self._fatal: Refusal | None = None
         self._failed: set[tuple[str, str]] = set()
         self._reason: str | None = None
+        self._has_worked = False
 
     async def work(self) -> list[tuple[str, str]]:
         """Until the orders are carried out or the host stops. Returns the tracks whose last run failed."""
@@ -133,11 +134,15 @@ class Worker:
                 remote=orders.remote,
             )
             if claim["lease"] is None:
-                if self._reason is None or "request" in claim:
+                if self._has_worked and "request" not in claim:
+                    # Its own claims may be why nothing is left, which is no news.
+                    self._reason = ""
+                elif self._reason is None or "request" in claim:
                     self._notice(
                         f"{claim['reason'].partition(' Call ')[0]} {claim.get('tell_user', '')}".strip()
                     )
                 return False
+            self._has_worked = True
             await self._run(claim)
             return True
         finally:
