@@ -33,12 +33,12 @@ def chromium():
 def visitor(browser, room, human=None, *, logged_in=True, **options):
     """A browser profile. `problems` collects its console errors, but for refusals that the API answered with."""
     options.setdefault("viewport", {"width": 1440, "height": 900})
+    context = browser.new_context(base_url=room.url, **options)
     if logged_in:
         login = room.login(human)
-        cookie = {"name": room.cookie_name, "value": login.cookie, "domain": "127.0.0.1", "path": "/"}
-        stored = {"origin": room.url, "localStorage": [{"name": "csrf", "value": login.proof}]}
-        options["storage_state"] = {"cookies": [cookie], "origins": [stored]}
-    context = browser.new_context(base_url=room.url, **options)
+        context.add_cookies([{"name": room.cookie_name, "value": login.cookie, "url": room.url}])
+        # Playwright's `storage_state` would open a page of its own to store this.
+        context.add_init_script(f"if (origin === {room.url!r}) localStorage.csrf ??= {login.proof!r}")
     context.set_default_timeout(20_000)
     context.problems = []
 
