@@ -58,7 +58,7 @@ def demo(session: Session, port: int, no_window: bool, pace: float) -> None:
         click.echo(f"The link logs you in once; after that the password is {password}.", err=True)
         click.echo(f"Ctrl+C ends the demo and deletes {folder}.", err=True)
 
-    serve(session, "127.0.0.1", port, window=not no_window, guest=human, started=started)
+    serve(session, "127.0.0.1", port, window=not no_window, guest=human, starts_agents=False, started=started)
 
 
 def _detach() -> None:

@@ -83,6 +83,7 @@ def serve(
     *,
     window: bool,
     guest: Human | None = None,
+    starts_agents: bool = True,
     started: Callable[[], object] = lambda: None,
 ) -> None:
     """Serves until the process is told to stop. With `guest`, the link that it opens logs that human in, once."""
@@ -92,9 +93,11 @@ def serve(
     hub = session.hub
     listener, url = listening.bind(hub, host, port)
     hub.ready()
-    app = application(
-        hub, session.agent, lambda card, stage: _work(session, card=card, stage=stage, once=True)
-    )
+
+    def run_stage(card: str, stage: str) -> None:
+        _work(session, card=card, stage=stage, once=True)
+
+    app = application(hub, session.agent, run_stage if starts_agents else None)
     link = url + first_path(app.state.room, guest)
     announcer = threading.Thread(target=_announce, args=(hub, url), daemon=True)
 

@@ -188,11 +188,11 @@ def run_stage(request: Request, hub: TheHub, me: Me, card: str, given: AtStage) 
     """Gives a ready stage to a fresh agent on the hub's own machine. It takes an admin."""
     found = hub.read(engine.history.card, me.as_agent(), card)
     me.require("admin", found["board"])
+    if request.app.state.run_stage is None:
+        raise Refusal("not_allowed", "This Control Room starts no agents. Use `norns work`.")
     if {"stage": given.stage, "status": "ready"} not in found["tracks"]:
         raise Refusal("conflict", f"{found['id']} is not ready at that stage, so there is nothing to run.")
     if hub.read(engine.boards.named, found["board"]).paused:
         raise Refusal("conflict", f"Board '{found['board']}' is paused. Resume it first.")
-    if request.app.state.run_stage is None:
-        raise Refusal("not_allowed", "This Control Room starts no agents. Use `norns work`.")
     request.app.state.run_stage(found["id"], given.stage)
     return {"card": found["id"], "stage": given.stage}

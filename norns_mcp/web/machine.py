@@ -143,9 +143,9 @@ def compare(hub: TheHub, me: Me, name: str, given: Change) -> Json:
     machine_drafts.require_stages(mine)
     base, current, revision = hub.read(_both, name, given.revision)
     merged, clashes = machine_drafts.merge(base, mine, current)
-    diffs = {"mine": boardfile.diff(base, mine), "theirs": boardfile.diff(base, current)}
     return {
-        **diffs,
+        "mine": printable(boardfile.diff(base, mine)),
+        "theirs": printable(boardfile.diff(base, current)),
         "merged": dumps(merged),
         "clashes": clashes,
         "current": dumps(current),

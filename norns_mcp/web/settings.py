@@ -12,7 +12,7 @@ from norns_mcp.errors import Refusal
 from norns_mcp.hub import clients, connecting
 from norns_mcp.store import control_room
 from norns_mcp.store.database import Tx
-from norns_mcp.values import Json, digest
+from norns_mcp.values import Json, digest, printable
 from norns_mcp.web import pages
 from norns_mcp.web.auth import Body, Me, TheHub
 
@@ -117,7 +117,7 @@ def accept_connector(hub: TheHub, me: Me, name: str, given: Acceptance) -> Json:
 
     def confirm(old: Json, new: Json) -> None:
         if old != new and given.seen != digest(new):
-            diff = connecting.changes(old, new)
+            diff = printable(connecting.changes(old, new))
             raise Refusal(
                 "conflict", "Its tools have changed. Look, then accept them.", seen=digest(new), diff=diff
             )

@@ -22,6 +22,9 @@ def test_the_board_follows_another_hub_without_losing_what_is_typed(norns, page)
     with Kit(norns.home, norns.url) as other:
         lease = other.claim(card)
         expect(column(page, "plan").locator(".badge")).to_have_text("tester")
+        norns.advance(901)
+        norns.card("Elsewhere", board="default")
+        expect(page.locator(".card .meta").last).to_have_text("tester Lease ran out")
         request = lease.submit(data={"risk": "low"})["request"]
     expect(page).to_have_title("(1) delivery · Norns")
     page.keyboard.type("tle")

@@ -54,6 +54,12 @@ def test_the_demo_opens_logged_in_moves_by_itself_and_leaves_nothing_behind(brow
         expect(page.locator("main")).to_contain_text("Remove an item from the cart", timeout=60_000)
         found = context.request.get(f"{served['url']}/api/boards/demo/stats").json()
         assert (found["done"], found["reworked"]) == (2, 1)
+        proof = {"X-CSRF-Token": page.evaluate("localStorage.csrf")}
+        card = context.request.get(f"{served['url']}/api/inbox").json()[0]["card"]
+        run = context.request.post(
+            f"{served['url']}/api/cards/{card}/run", data={"stage": "x"}, headers=proof
+        )
+        assert "starts no agents" in run.text()
     assert process.returncode == 0
 
 

@@ -102,13 +102,13 @@ def test_settings_take_secrets_and_never_give_them_back(offered, norns, page, cl
     press(dialog, "Save")
     press(page, "Test")
     expect(page.locator(".toast").last).to_have_text(f"desk: {len(SECRET)} letters")
-    offered["tool"] = "deletes"
+    offered["tool"] = "\u202edeletes"
     press(page, "Update tools")
-    expect(dialog.locator(".t-added").last).to_contain_text("deletes")
+    expect(dialog.locator(".t-added").last).to_contain_text("\\u202edeletes")
     assert norns.hub.connectors.named("desk").pinned == {"tool": "reads"}
     press(dialog, "Accept them")
     expect(dialog).to_have_count(0)
-    assert norns.hub.connectors.named("desk").pinned == {"tool": "deletes"}
+    assert norns.hub.connectors.named("desk").pinned == offered
     press(page, "Change")
     expect(dialog.get_by_label("project")).to_have_value("OPS")
     expect(dialog.get_by_label("token")).to_have_value("")

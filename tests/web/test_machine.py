@@ -153,18 +153,18 @@ def test_a_concurrent_change_is_a_conflict_and_nothing_typed_is_lost(norns, page
     editing(board("a", "b"))
     page.on("dialog", lambda dialog: dialog.accept())
     page.get_by_label("Prompt").fill("Mine.")
-    norns.board(board("a", {"name": "b", "prompt": "Theirs."}, "c"))
+    norns.board(board("a", {"name": "b", "prompt": "Theirs.\u202e"}, "c"))
     expect(page.get_by_role("alert")).to_contain_text("Revision 2 was saved")
     page.reload()
     expect(page.get_by_label("Prompt")).to_have_value("Mine.")
     press(page, "Save")
-    expect(page.get_by_role("dialog")).to_contain_text('+prompt = "Theirs."')
+    expect(page.get_by_role("dialog")).to_contain_text('+prompt = "Theirs.\\u202e"')
     assert serious_findings(page) == []
     assert stored(norns)["stage"][0] == {"name": "a"}
     press(page, "Combine")
     expect(page.locator("#outline li")).to_have_count(3)
     save(page, 3)
-    assert [stage.get("prompt") for stage in stored(norns)["stage"]] == ["Mine.", "Theirs.", None]
+    assert [stage.get("prompt") for stage in stored(norns)["stage"]] == ["Mine.", "Theirs.\u202e", None]
     norns.board(board("a"))
     expect(page.locator("#canvas .stage")).to_have_count(1)
 
