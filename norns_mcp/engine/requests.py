@@ -7,7 +7,7 @@ from norns_mcp.engine.actors import Agent
 from norns_mcp.errors import Refusal, quoted
 from norns_mcp.store import queries, tables
 from norns_mcp.store.database import Row, Tx
-from norns_mcp.values import Json, digest
+from norns_mcp.values import Json, check_text, digest
 
 
 def label(request: Row) -> str:
@@ -49,7 +49,14 @@ def withdraw(tx: Tx, card: Row, request: Row, actor: str) -> None:
     events.log(tx, card.key, "withdrawn", actor, request=label(request))
 
 
-def inbox(tx: Tx, viewer: Agent, board: str | None = None, after: int = 0, limit: int = 10_000) -> list[Json]:
+def inbox(
+    tx: Tx,
+    viewer: Agent,
+    board: str | None = None,
+    after: int = 0,
+    limit: int = 10**9,
+    kind: str | None = None,
+) -> list[Json]:
     """Open requests, oldest first, without what they show."""
     from norns_mcp.engine import boards
 
@@ -66,7 +73,13 @@ def inbox(tx: Tx, viewer: Agent, board: str | None = None, after: int = 0, limit
             "about": headline(row),
             "opened_at": row.opened_at,
         }
-        for row in tx.all(queries.inbox(only is not None), boards=only, after=after, limit=limit)
+        for row in tx.all(
+            queries.inbox(only is not None, kind is not None),
+            boards=only,
+            kind=check_text(kind or "", "kind"),
+            after=after,
+            limit=limit,
+        )
     ]
 
 

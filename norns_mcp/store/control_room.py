@@ -42,16 +42,19 @@ session_user = Query(
 
 live_sessions = Query(lambda _: _sessions(sessions.c.hash, sessions.c.expires_at))
 
-open_requests = Query(
-    lambda _: (
-        sa.select(
-            boards.c.name.label("board"), sa.func.count().label("n"), sa.func.max(requests.c.id).label("last")
-        )
-        .select_from(requests.outerjoin(boards))
-        .where(sa.text(f"requests.{OPEN}"))
-        .group_by(boards.c.name)
+
+def _open_requests(_: str) -> Any:
+    """Counted from the index alone, before the boards' names are looked up."""
+    by = (requests.c.board_id, requests.c.kind)
+    totals = sa.select(*by, sa.func.count().label("n"), sa.func.max(requests.c.id).label("last"))
+    counted = totals.where(sa.text(f"requests.{OPEN}")).group_by(*by).subquery()
+    named = counted.outerjoin(boards, boards.c.id == counted.c.board_id)
+    return sa.select(boards.c.name.label("board"), counted.c.kind, counted.c.n, counted.c.last).select_from(
+        named
     )
-)
+
+
+open_requests = Query(_open_requests)
 
 
 _LIVE = visits.c.ended_at.is_(None)

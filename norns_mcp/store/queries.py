@@ -144,9 +144,11 @@ dependencies_of = Query(
 
 
 @cache
-def inbox(some_boards: bool) -> Query:
+def inbox(some_boards: bool, one_kind: bool) -> Query:
     def build(dialect: str) -> Any:
         where = [_indexed("requests", OPEN), requests.c.id > param("after")]
+        if one_kind:
+            where.append(requests.c.kind == param("kind"))
         if some_boards:
             where.append(requests.c.board_id.in_(listed(dialect, "boards", sa.BigInteger)))
         selected = sa.select(*columns(requests), cards.c.key.label("card"), cards.c.title)

@@ -249,7 +249,7 @@ requests = _table(
     _one_of("requests_kind", "kind", ("gate", "write", "proposal", "question", "escalation", "hold")),
     _one_of("requests_status", "status", ("open", "approved", "rejected", "answered", "withdrawn")),
     Index("requests_card", "card_id"),
-    _partial("requests_open", "id", where=OPEN),
+    _partial("requests_open", "id", "board_id", "kind", where=OPEN),
     _partial("requests_one_gate", "visit_id", where=f"{OPEN} AND kind = 'gate'", unique=True),
 )
 

@@ -10,7 +10,7 @@ from norns_mcp import engine
 from norns_mcp.engine.actors import Agent
 from norns_mcp.hub.hub import Hub
 from norns_mcp.values import Json
-from norns_mcp.web import pages
+from norns_mcp.web import live, pages
 from norns_mcp.web.auth import Id, Me, TheHub
 from norns_mcp.web.sharing import SHARED
 
@@ -20,15 +20,17 @@ PAGE = 100
 
 
 def _context(hub: Hub, viewer: Agent, kind: str, after: int) -> Json:
-    waiting = hub.read(engine.requests.inbox, viewer, after=after)
-    chosen = [each for each in waiting if kind in ("", each["kind"])]
+    chosen = hub.read(engine.requests.inbox, viewer, after=after, limit=PAGE + 1, kind=kind or None)
+    kinds: Counter[str] = Counter()
+    for row in live.visible(hub.read(live.waiting), viewer):
+        kinds[row.kind] += row.n
     return {
         "items": chosen[:PAGE],
         "more": len(chosen) > PAGE,
-        "kinds": Counter(each["kind"] for each in waiting),
+        "kinds": kinds,
         "kind": kind,
         "after": after,
-        "unused": not waiting and not any(row.last_number for row in hub.read(engine.boards.visible, viewer)),
+        "unused": not kinds and not any(row.last_number for row in hub.read(engine.boards.visible, viewer)),
     }
 
 

@@ -35,8 +35,12 @@ def waiting(tx: Tx) -> list[Row]:
     return tx.all(control_room.open_requests)
 
 
+def visible(counted: list[Row], viewer: Agent) -> list[Row]:
+    return [row for row in counted if (viewer.sees(row.board) if row.board else viewer.boards is None)]
+
+
 def seen_by(counted: list[Row], viewer: Agent) -> Json:
-    own = [row for row in counted if (viewer.sees(row.board) if row.board else viewer.boards is None)]
+    own = visible(counted, viewer)
     return {"inbox": sum(row.n for row in own), "last": max((row.last for row in own), default=0)}
 
 

@@ -8,15 +8,16 @@ from norns_mcp.cli.session import Session
 
 
 @pytest.fixture(autouse=True)
-def _own_logging(monkeypatch):
-    monkeypatch.setattr(logging.getLogger(), "handlers", [])
+def _own_logging():
     yield
     logging.getLogger("norns_mcp").setLevel(logging.NOTSET)
     logging.captureWarnings(False)
 
 
 @pytest.mark.parametrize("secret", ["a-secret-token", 'a "quoted" secret\\', "an 'ü' & <b> secret"])
-def test_a_json_log_is_one_redacted_object_a_line(tmp_path, capsys, secret):
+def test_a_json_log_is_one_redacted_object_a_line(tmp_path, capsys, secret, monkeypatch):
+    # Without pytest's own handlers, whose report could not carry the lone surrogate between workers.
+    monkeypatch.setattr(logging.getLogger(), "handlers", [])
     logs.configure("json")
     session = Session(str(tmp_path), False)
     with session.closing:

@@ -418,7 +418,7 @@ def upgrade() -> None:
         unique=True,
         **_where("status = 'open' AND kind = 'gate'"),
     )
-    op.create_index("requests_open", "requests", ["id"], **_where("status = 'open'"))
+    op.create_index("requests_open", "requests", ["id", "board_id", "kind"], **_where("status = 'open'"))
     op.create_table(
         "runs",
         sa.Column("id", ID, nullable=False),
