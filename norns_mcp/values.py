@@ -101,14 +101,16 @@ def fill(items: Iterable[T], room: int) -> list[T]:
     return taken
 
 
+_CONTROLS = ((0, 8), (0xB, 0x1F), (0x7F, 0x9F))
+_UNSEEN = ((0x202A, 0x202E), (0x2066, 0x2069), (0xE0000, 0xE007F))
+"""Marks that reorder a line, and tags, which a human cannot see but a model reads."""
+_ESCAPES = {code: f"\\x{code:02x}" for first, last in _CONTROLS for code in range(first, last + 1)} | {
+    code: ascii(chr(code))[1:-1] for first, last in _UNSEEN for code in range(first, last + 1)
+}
+
+
 def printable(text: str) -> str:
     """Shows what would move the cursor or reorder a line, instead of obeying it."""
     if text.isprintable():
         return text
-    hidden = ("\u202a", "\u202e"), ("\u2066", "\u2069"), ("\x00", "\x08"), ("\x0b", "\x1f"), ("\x7f", "\x9f")
-    escapes = {
-        code: f"\\x{code:02x}" if code < 256 else f"\\u{code:04x}"
-        for a, z in hidden
-        for code in range(ord(a), ord(z) + 1)
-    }
-    return text.replace("\r\n", "\n").translate(escapes)
+    return text.replace("\r\n", "\n").translate(_ESCAPES)

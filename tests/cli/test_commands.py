@@ -131,7 +131,7 @@ def test_cards_can_be_filed_found_and_followed(norns):
 
 
 def test_an_agents_text_cannot_steer_the_terminal(norns):
-    hostile = "\x1b[2J\x1b]0;x\x07\r\u202e\x9b"
+    hostile = "\x1b[2J\x1b]0;x\x07\r\u202e\x9b\U000e0041"
     card = norns.card(f"a{hostile}", body=hostile)
     request = norns.claim().submit(f"{hostile}\nObserved by Norns")["request"]
     for command in (
@@ -141,7 +141,7 @@ def test_an_agents_text_cannot_steer_the_terminal(norns):
         ["card", "log", card, "--run", 1],
     ):
         out = cli(norns, *command).out
-        assert "\\x1b[2J" in out and not set(out) & set("\x1b\x07\r\u202e\x9b")
+        assert "\\x1b[2J" in out and not set(out) & set("\x1b\x07\r\u202e\x9b\U000e0041")
         assert "\nObserved by Norns" not in out
 
 
