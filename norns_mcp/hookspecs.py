@@ -49,7 +49,7 @@ def norns_before_call(call: Call, tool: str, args: dict[str, Any]) -> None:
 def norns_concerns(call: Call) -> bool | None:
     """False leaves the plugin out of this stage's claim and submission, which saves each of its hooks a thread.
 
-    It has no thread or time limit of its own, so it only looks at `call`.
+    It runs on the server's event loop, so it must only look at `call`.
     """
 
 

@@ -27,6 +27,7 @@ class Turn:
     name: str
     lease: object
     place: Place | None = None
+    entry: Entry | None = None
 
     @property
     def at(self) -> Place:

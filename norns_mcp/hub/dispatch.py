@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import time
-from contextlib import suppress
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import orjson
@@ -15,6 +15,7 @@ from norns_mcp.hub import loop, results, rules, writes
 from norns_mcp.hub.authorize import Turn, authorize
 from norns_mcp.hub.call import Call
 from norns_mcp.hub.catalogue import Entry
+from norns_mcp.hub.threads import Later
 from norns_mcp.values import Json, dumps
 
 if TYPE_CHECKING:
@@ -35,33 +36,38 @@ def target(name: str, arguments: Json) -> str:
     return inner.strip() if isinstance(inner, str) else name
 
 
-def time_limit(hub: Hub, name: str, arguments: Json) -> float | None:
-    """How long a server should wait for a call on a thread; None if it is quick enough to need no thread."""
-    if not hub.is_ready:
-        return rules.WORKSPACE_SECONDS
-    name = target(name, arguments)
-    entry = loop.WORKER_TOOLS.get(name) or hub.catalogue.entries.get(name)
-    if entry is None:
-        return 120
-    if entry.tool.inline and hub.store.local and not hub.plugins.implementing("norns_before_call"):
-        return None
-    return entry.tool.timeout * (2 if entry.tool.effect == "remote" else 1)
-
-
 def answer(hub: Hub, agent: Agent, name: str, arguments: Json) -> Answer:
-    """Never raises."""
-    started = time.perf_counter()
+    """The whole call, on this thread. Never raises."""
+    step = begin(hub, agent, name, arguments)
+    while isinstance(step, Later):
+        step = step.work()
+    return step
+
+
+def begin(hub: Hub, agent: Agent, name: str, arguments: Json) -> Answer | Later:
+    """As much of a call as waits only for the database. Never raises."""
     turn = Turn(hub, agent, target(name, arguments), arguments.get("lease"))
-    entry = refusal = None
+    return _step(turn, arguments, time.perf_counter(), lambda: _start(turn, name, arguments))
+
+
+def _start(turn: Turn, called: str, arguments: Json) -> Any:
+    turn.hub.ready()
+    entry = turn.entry = authorize(turn)
+    given, tool = _arguments(entry, called, arguments), entry.tool
+    if results.is_page(given.get("cursor")):
+        return Answer(results.page(turn, given["cursor"]))
+    if tool.inline and (entry.plugin == loop.OWNER or not turn.hub.plugins.implementing("norns_before_call")):
+        return run(turn, entry, given)
+    return Later(lambda: run(turn, entry, given), tool.timeout * (2 if tool.effect == "remote" else 1))
+
+
+def _step(turn: Turn, arguments: Json, started: float, work: Callable[[], Any]) -> Answer | Later:
+    hub, refusal = turn.hub, None
     try:
-        hub.ready()
-        entry = authorize(turn)
-        given = _arguments(entry, name, arguments)
-        cursor = given.get("cursor")
-        if results.is_page(cursor):
-            text = results.page(turn, str(cursor))
-        else:
-            text = results.render(turn, run(turn, entry, given))
+        result = work()
+        if isinstance(result, Later):
+            return Later(lambda: _step(turn, arguments, started, result.work), result.seconds)
+        text = result.text if isinstance(result, Answer) else results.render(turn, result)
     except Refusal as error:
         refusal = error
     except Exception as error:
@@ -73,7 +79,7 @@ def answer(hub: Hub, agent: Agent, name: str, arguments: Json) -> Answer:
                 "unavailable", f"{turn.name} failed: {hub.plugins.explain(error)}. Tell the user."
             )
     if hub.is_ready:
-        hub.calls.add(turn, entry, arguments, refusal, time.perf_counter() - started)
+        hub.calls.add(turn, turn.entry, arguments, refusal, time.perf_counter() - started)
     return Answer(results.refusal_text(hub, refusal), True) if refusal else Answer(text)
 
 
@@ -115,9 +121,3 @@ def call(hub: Hub, agent: Agent, name: str, arguments: Json) -> Any:
 def timed_out(name: str, seconds: float) -> Answer:
     message = f"{name} gave no answer within {seconds:g} s, and may still be running. Look before you call it again."
     return Answer(dumps(Refusal("unavailable", message).as_json()), True)
-
-
-def warm_up(hub: Hub) -> None:
-    """If the hub cannot get ready, each call says why."""
-    with suppress(Refusal):
-        hub.ready()

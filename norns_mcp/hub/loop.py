@@ -1,6 +1,7 @@
 """The loop tools, with which an agent takes, works and hands over a stage."""
 
 import time
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, NonNegativeFloat, NonNegativeInt
@@ -10,7 +11,7 @@ from norns_mcp.engine.actors import Agent
 from norns_mcp.errors import Refusal
 from norns_mcp.hub import presence, stages
 from norns_mcp.hub.catalogue import Entry
-from norns_mcp.hub.rules import WORKSPACE_SECONDS
+from norns_mcp.hub.threads import Later
 from norns_mcp.hub.tools import Tool, tool
 from norns_mcp.values import Json
 
@@ -22,20 +23,20 @@ OWNER = "stage"
 MAX_WAIT = 45
 
 
-@tool(effect="write", timeout=WORKSPACE_SECONDS + 60)
+@tool(effect="write", inline=True)
 def claim(
     turn: "Turn",
     board: str | None = None,
     card: str | None = None,
     stage: str | None = None,
     resume: bool = False,
-) -> Json:
+) -> Json | Later:
     """Take the next ready stage: returns a lease, its brief and its tools. resume (with card) replaces a
     lease that you lost."""
     return stages.claim(turn, engine.claims.Wanted(board, card, stage, resume))
 
 
-@tool(effect="write", name="claim", timeout=WORKSPACE_SECONDS + 120)
+@tool(effect="write", name="claim", timeout=2 * MAX_WAIT)
 def claim_for_worker(
     turn: "Turn",
     board: str | None = None,
@@ -45,11 +46,9 @@ def claim_for_worker(
     skip: list[str] | None = None,
     seconds: float = 0,
     remote: bool = False,
-) -> Json:
+) -> Json | Later:
     """Take the next ready stage, leaving those in `skip`, and waiting up to `seconds` for one. `remote` says
     that you do not share the hub's disk."""
-    from dataclasses import replace
-
     hub, wanted = turn.hub, engine.claims.Wanted(board, card, stage, resume, skip or ())
     turn.agent = replace(turn.agent, remote=remote)
     if seconds > 0 and not resume:
@@ -73,15 +72,17 @@ def call(turn: "Turn", tool: str, args: Json | None = None, cursor: str | None =
     raise Refusal("invalid", "stage_call cannot call itself. Name the tool that you want.")
 
 
-@tool(effect="write", timeout=WORKSPACE_SECONDS)
+@tool(effect="write", inline=True)
 def submit(
     turn: "Turn",
     summary: str,
     data: Json | list[Any] | None = None,
     recommendation: Literal["approve", "reject"] | None = None,
-) -> Json:
+) -> Json | Later:
     """Hand over your work and end the lease. Pass tell_user on to the user."""
-    return with_advice(turn.hub, stages.submit(turn, summary, data, recommendation))
+    return stages.with_plugins(
+        turn, lambda: with_advice(turn.hub, stages.submit(turn, summary, data, recommendation))
+    )
 
 
 @tool(effect="write", inline=True)

@@ -63,6 +63,17 @@ def ask(
             yield said
 
 
+def concerns_any(turn: Turn) -> bool:
+    plugins = turn.hub.plugins
+    hooked = (each for each in plugins.found.values() if not each.hooks.keys().isdisjoint(_OF_A_STAGE))
+    try:
+        return not all(
+            plugins.declines(each, Call(turn.hub, each.name, turn.agent, turn.at)) for each in hooked
+        )
+    except PluginFault:
+        return True
+
+
 def _stored(hub: Hub, hook: str, value: Any, kind: type) -> Any:
     if not isinstance(value, kind):
         raise PluginFault(hook, f"returned a {type(value).__name__}, not a {kind.__name__}")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from norns_mcp import engine
@@ -10,6 +11,7 @@ from norns_mcp.errors import Refusal
 from norns_mcp.hub import presence, rules
 from norns_mcp.hub.contracts import Handoff
 from norns_mcp.hub.plugins import PluginFault
+from norns_mcp.hub.threads import Later
 from norns_mcp.values import MAX_RESULT, Json, dumps, fill, fit, offset, size
 
 if TYPE_CHECKING:
@@ -20,13 +22,23 @@ if TYPE_CHECKING:
     from norns_mcp.store.database import Row
 
 
-def claim(turn: Turn, wanted: Wanted) -> Json:
+def claim(turn: Turn, wanted: Wanted) -> Json | Later:
     hub = turn.hub
     taken = hub.write(engine.claims.claim, turn.agent, wanted)
     if isinstance(taken, str):
         return {"lease": None, "reason": taken}
     place = turn.place = taken.place
     hub.keeper.adopt(turn.agent, place)
+    return with_plugins(turn, lambda: _hand_over(turn, taken))
+
+
+def with_plugins(turn: Turn, work: Callable[[], Json]) -> Json | Later:
+    """Work that asks the plugins needs a thread only if the stage concerns one of them."""
+    return Later(work, rules.WORKSPACE_SECONDS + 60) if rules.concerns_any(turn) else work()
+
+
+def _hand_over(turn: Turn, taken: Claim) -> Json:
+    hub, place = turn.hub, taken.place
     try:
         text = prepare(turn, taken)
     except Refusal as refusal:

@@ -4,10 +4,17 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from queue import Empty, SimpleQueue
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 T = TypeVar("T")
 IDLE_SECONDS = 60
+
+
+class Later(NamedTuple):
+    """The rest of a call, which may block: a server gives it a thread, and this long."""
+
+    work: Callable[[], Any]
+    seconds: float
 
 
 class Threads:

@@ -87,7 +87,11 @@ class Tool:
 
     def describe(self, name: str) -> Json:
         """The short form that an agent reads in a claim."""
-        return {"name": name, "description": self.description, "args": _brief_arguments(self.input_schema)}
+        return {"name": name, "description": self.description, "args": self._brief_arguments}
+
+    @cached_property
+    def _brief_arguments(self) -> Json:
+        return _brief_arguments(self.input_schema)
 
     def parse(self, arguments: Json) -> Json:
         """Checks what an agent sent. Returns it as JSON values, without the nulls that mean "omitted"."""

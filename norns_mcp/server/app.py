@@ -17,6 +17,7 @@ from norns_mcp.engine.actors import Agent
 from norns_mcp.errors import Refusal, quoted
 from norns_mcp.hub import dispatch, listing
 from norns_mcp.hub.hub import Hub
+from norns_mcp.hub.threads import Later
 from norns_mcp.server.teaching import INSTRUCTIONS, PROMPTS
 from norns_mcp.values import Json
 
@@ -49,16 +50,18 @@ class Handlers:
 
     async def _answer(self, context: Context, name: str, arguments: Json) -> dispatch.Answer:
         hub, agent = self._hub, self._identify(context)
-        if (seconds := dispatch.time_limit(hub, name, arguments)) is None:
-            return dispatch.answer(hub, agent, name, arguments)
-        try:
-            async with asyncio.timeout(seconds):
-                if not hub.is_ready:
-                    await on_thread(hub, lambda: dispatch.warm_up(hub))
-            async with asyncio.timeout(seconds := dispatch.time_limit(hub, name, arguments) or seconds):
-                return await on_thread(hub, lambda: dispatch.answer(hub, agent, name, arguments))
-        except TimeoutError:
-            return dispatch.timed_out(dispatch.target(name, arguments), seconds)
+        if hub.is_ready and hub.store.local:
+            step = dispatch.begin(hub, agent, name, arguments)
+        else:
+            step = await on_thread(hub, lambda: dispatch.begin(hub, agent, name, arguments))
+        while isinstance(step, Later):
+            seconds = step.seconds
+            try:
+                async with asyncio.timeout(seconds):
+                    step = await on_thread(hub, step.work)
+            except TimeoutError:
+                return dispatch.timed_out(dispatch.target(name, arguments), seconds)
+        return step
 
     async def call_tool(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         text, refused = await self._answer(context, params.name, params.arguments or {})

@@ -13,6 +13,8 @@ import sqlalchemy as sa
 from norns_mcp.errors import Refusal
 
 BUSY_SECONDS = 60
+PROMPT_TRIES = 6
+PROMPT_PAUSE = 0.0002
 DEADLOCK = "40P01"
 SHAPE_LOCK = 0x4E6F726E
 """PostgreSQL writers share this advisory lock; one that changes a board takes it alone."""
@@ -105,8 +107,25 @@ class SQLite(Driver):
         return connection
 
     def begin_write(self, cursor: Any, alone: bool) -> str:
-        cursor.execute(self.begin_locked)
+        if not self._begin_promptly(cursor):
+            cursor.execute(self.begin_locked)
         return str(cursor.execute(FORMAT).fetchall()[0][0])
+
+    def _begin_promptly(self, cursor: Any) -> bool:
+        """SQLite's own waiting sleeps for longer than a transaction takes, and so leaves the lock unused."""
+        cursor.execute("PRAGMA busy_timeout=0").fetchall()
+        try:
+            for _ in range(PROMPT_TRIES):
+                try:
+                    cursor.execute(self.begin_locked)
+                    return True
+                except self.dbapi.OperationalError as error:
+                    if "locked" not in str(error):
+                        raise
+                    time.sleep(PROMPT_PAUSE)
+            return False
+        finally:
+            cursor.execute(f"PRAGMA busy_timeout={BUSY_SECONDS * 1000}").fetchall()
 
     def set_journal(self, connection: Any) -> None:
         wanted, deadline = "wal" if self.wal_is_safe else "delete", time.monotonic() + BUSY_SECONDS
