@@ -19,7 +19,7 @@ __all__ = ["Row", "Store", "Tx"]
 P = ParamSpec("P")
 T = TypeVar("T")
 
-MAX_CONNECTIONS = 8
+MAX_CONNECTIONS = 4
 ATTEMPTS = 6
 
 
