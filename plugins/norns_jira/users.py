@@ -27,7 +27,7 @@ def find_users(
 
 
 def resolve(site: Site, project: str, who: str) -> str:
-    """`Ann Lee [~id]` for the one person that `who` names exactly. Empty stands for nobody."""
+    """`NAME [~id]` for the one person that `who` names exactly. Empty stands for nobody."""
     if not (who := remote.check_length(who, "assignee", 600).strip()):
         return ""
     if who.lower() == "me":

@@ -46,7 +46,7 @@ def _checkout(reader, *requirements):
 def readme(reader, page):
     def choose_password_and_leave_it_running(server):
         secret = server.read(r"/setup#(\S+)\s")[1]
-        chosen = {"secret": secret, "name": "ann", "password": PASSWORD}
+        chosen = {"secret": secret, "name": "me", "password": PASSWORD}
         httpx2.post(f"{server.url}/api/setup", json=chosen, trust_env=False, timeout=60).raise_for_status()
 
     async def work_the_next_card():
@@ -111,7 +111,7 @@ def jira(reader, page):
     cloud, own = reader.enter_context(Jira()), reader.enter_context(Jira(cloud=False))
     reader.env["JIRA_TOKEN"] = cloud.settings["token"]
     reader.before("https://acme.atlassian.net", lambda: cloud.url)
-    reader.before("ann@example.com", lambda: cloud.settings["username"])
+    reader.before("you@example.com", lambda: cloud.settings["username"])
     reader.before("https://jira.example.com", lambda: own.url)
 
 
