@@ -21,5 +21,5 @@ def terms(text: str) -> list[str]:
     else:
         words = _WORD.findall(normalize("NFC", _ACCENT.sub("", normalize("NFKD", text).casefold())))
     if not hasattr(_threads, "stemmer"):
-        _threads.stemmer = Stemmer.Stemmer("english")
+        _threads.stemmer = Stemmer.Stemmer("english", maxCacheSize=0)
     return list(dict.fromkeys(_threads.stemmer.stemWords(list(dict.fromkeys(words)))))

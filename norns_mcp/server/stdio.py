@@ -1,6 +1,7 @@
 """MCP over a pair of pipes. The SDK's own transport hops to a thread three times for each message."""
 
 import asyncio
+import gc
 import os
 import signal
 import stat
@@ -9,6 +10,7 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from typing import Any, Self
 
 import anyio
@@ -141,10 +143,18 @@ async def _serve(hub: Hub, agent: Agent, pipes: tuple[int, int]) -> None:
         for each in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             loop.add_signal_handler(each, wire.stop)
 
-    def start_soon() -> None:
-        loop.call_later(0.02, hub.jobs.start)
+    @cache
+    def settle_in() -> None:
+        # The imports left their garbage lying, to start sooner. What is imported next can use that room.
+        gc.unfreeze()
+        gc.collect()
+        gc.freeze()
+        hub.jobs.start()
 
-    loop.call_later(UNLISTED_SECONDS, hub.jobs.start)
+    def start_soon() -> None:
+        loop.call_later(0.02, settle_in)
+
+    loop.call_later(UNLISTED_SECONDS, settle_in)
     server = app.create(hub, lambda _: agent, start_soon)
     await server.run(wire, wire, server.create_initialization_options())
     for _ in range(LAST_ANSWERS_SECONDS * 100):

@@ -102,7 +102,8 @@ class SQLite(Driver):
             check_same_thread=False,
             cached_statements=512,
         )
-        for setting in ("foreign_keys=ON", "synchronous=FULL", "fullfsync=ON", "temp_store=MEMORY"):
+        # A small cache, because each commit by another connection empties it.
+        for setting in ("foreign_keys=ON", "synchronous=FULL", "fullfsync=ON", "temp_store=MEMORY", "cache_size=-1000"):
             connection.execute(f"PRAGMA {setting}")
         return connection
 

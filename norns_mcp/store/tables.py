@@ -52,7 +52,15 @@ def _link(name: str, table: str, *, optional: bool = False) -> Column[Any]:
 
 
 def _partial(name: str, *columns: str, where: str, unique: bool = False) -> Index:
-    return Index(name, *columns, unique=unique, sqlite_where=sa.text(where), postgresql_where=sa.text(where))
+    return Index(name, *columns, unique=unique, info={"where": where})
+
+
+@sa.event.listens_for(metadata, "before_create")
+def _add_conditions(metadata: sa.MetaData, connection: sa.Connection, **_: Any) -> None:
+    """Only now, because `postgresql_where` would import that dialect into every process."""
+    for index in (index for table in metadata.tables.values() for index in table.indexes):
+        if "where" in index.info:
+            index.dialect_options[connection.dialect.name]["where"] = sa.text(index.info["where"])
 
 
 def _one_of(name: str, column: str, values: tuple[str, ...]) -> CheckConstraint:

@@ -112,6 +112,7 @@ def growth_table(title, samplers, **pace):
     timing.table(title, ["", *sizes, f"{sizes[-1]:,} against {base:,}"], rows)
 
 
+@timing.on_one_core()
 def tools(homes, seed):
     with ExitStack() as stack:
         samplers = {size: Norns(stack, home, size, seed).samplers() for size, home in homes.items()}
@@ -164,8 +165,8 @@ def process(home, size, seed, calls=100_000):
         ["ratio", start["ours"] / start["bare"]],
         ["`tools/list`, bytes", listed],
         ["`stage_wait` waking, worst of 20, ms", max(wakes)],
-        [f"resident after {calls // 10:,} calls, MB", memory[0]],
-        [f"resident after {calls:,} calls, MB", memory[1]],
+        [f"resident after {calls // 10:,} calls, MiB", memory[0]],
+        [f"resident after {calls:,} calls, MiB", memory[1]],
     ]
     timing.table(f"The server process, {size:,} cards", ["", ""], rows)
 

@@ -59,6 +59,7 @@ class OverHttp(Norns):
         return elapsed
 
 
+@timing.on_one_core()
 def http_tools(homes, seed):
     names = ("get", "list", "search", "update", "create", "claim plus submit")
     with ExitStack() as stack:
@@ -143,6 +144,7 @@ def _pages(stack, norns):
     }
 
 
+@timing.on_one_core()
 def pages(homes, seed):
     with ExitStack() as stack:
         samplers = {size: _pages(stack, Norns(stack, home, size, seed)) for size, home in homes.items()}

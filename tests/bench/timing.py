@@ -1,8 +1,10 @@
 """Medians, and the tables that they are printed in."""
 
 import json
+import os
 import statistics
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 
@@ -41,9 +43,20 @@ def medians(samplers, calls=60, seconds=0.3, rounds=5):
     return {name: statistics.median(values) for name, values in samples.items()}
 
 
+@contextmanager
+def on_one_core():
+    """For this process and those that it starts. Waking another core costs more than a size makes up."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(allowed)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
 def resident_mb(process):
     status = Path(f"/proc/{process.pid}/status").read_text()
-    return int(status.partition("VmRSS:")[2].split()[0]) / 1000
+    return int(status.partition("VmRSS:")[2].split()[0]) / 1024
 
 
 def table(title, headers, rows):
