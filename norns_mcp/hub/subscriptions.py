@@ -9,7 +9,6 @@ from norns_mcp import engine
 from norns_mcp.engine.actors import NORNS
 from norns_mcp.errors import Refusal
 from norns_mcp.hub.context import Context
-from norns_mcp.hub.contracts import Event
 
 if TYPE_CHECKING:
     from norns_mcp.hub.hub import Hub
@@ -56,6 +55,8 @@ class Subscriptions:
 
 
 def deliver(hub: Hub, job: Row) -> None:
+    from norns_mcp.hub.contracts import Event
+
     name, stream = job.payload["plugin"], job.payload["stream"]
     found = hub.read(engine.events.page, stream, job.payload["seq"] - 1, 1)[0]
     card = stream if engine.events.is_card_stream(stream) else None
