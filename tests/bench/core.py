@@ -24,6 +24,8 @@ class Norns:
         self.kit = stack.enter_context(Kit(home))
         self.kit.human = engine.users.unlock(self.kit.hub.store, None, PASSWORD)
         self.wire = stack.enter_context(Wire.to(self.kit))
+        self.wire.request("tools/list")
+        time.sleep(0.1)
         self.size, self.text = size, Corpus(seed)
         self.text.random.seed()
         self.fresh = {self.wire.call("card_create", title="t")["id"]: 1 for _ in range(20)}

@@ -17,6 +17,7 @@ from tests.support.programs import ROOT, unavailable
 # A pattern for the line's start: why no test types it, and what covers it instead.
 NOT_TYPED = {
     r"\.ci/test$": ("It is this suite.", ".ci/run"),
+    r"\.venv/bin/python -m tests\.bench": ("It is the benchmark, which takes half an hour.", "tests/bench"),
     r"python -m tests\.campaign ": ("It takes many minutes.", "tests/campaign/test_campaign.py"),
     r"useradd |install -m |echo .* /etc/|systemctl |systemd-run ": (
         "It changes the system, as root. Only the unit and its command line are tested.",
