@@ -103,7 +103,13 @@ class SQLite(Driver):
             cached_statements=512,
         )
         # A small cache, because each commit by another connection empties it.
-        for setting in ("foreign_keys=ON", "synchronous=FULL", "fullfsync=ON", "temp_store=MEMORY", "cache_size=-1000"):
+        for setting in (
+            "foreign_keys=ON",
+            "synchronous=FULL",
+            "fullfsync=ON",
+            "temp_store=MEMORY",
+            "cache_size=-1000",
+        ):
             connection.execute(f"PRAGMA {setting}")
         return connection
 
