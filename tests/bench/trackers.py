@@ -1,104 +1,123 @@
-"""`python -m tests.bench.trackers`: what Norns adds to a warm GitHub or Jira call, and an import's memory.
+"""`python -m tests.bench.trackers`: what Norns adds to each GitHub, Jira and Polarion tool; an import's memory.
 
-Each stand-in runs in a process of its own. A call through the hub alternates with the same request on a
-bare kept-alive connection, which is the stand-in's own time.
+A call goes over stdio to `norns mcp`. The time in which the stand-in was answering is taken off.
 """
 
 import argparse
-import http.client
 import multiprocessing
 import tempfile
-import time
 import tracemalloc
-from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from statistics import median
-from urllib.parse import urlencode, urlsplit
 
 from norns_mcp.hub import imports
 from norns_mcp.testing import Kit
+from tests.bench import tracker_cases as cases
+from tests.bench.timing import call, table
+from tests.standins import polarion_wsdl
 from tests.standins.github import GitHub
-from tests.standins.http_tools import start
 from tests.standins.jira import Jira
+from tests.standins.polarion import Polarion
+from tests.support.wire import Wire
 
-BODY = "Steps to reproduce the fault, and what was expected instead. " * 20
-CALLS = {
-    "github": {"github_get_issue": {"number": 1}, "github_search_issues": {}},
-    "jira": {"jira_get_issue": {"key": "PROJ-1"}, "jira_search": {}},
+TRACKERS = {
+    "github": (GitHub, cases.stock_github, cases.GITHUB),
+    "jira": (Jira, cases.stock_jira, cases.JIRA),
+    "polarion": (
+        partial(Polarion, real_wsdl=polarion_wsdl.REAL.is_dir()),
+        cases.stock_polarion,
+        cases.POLARION,
+    ),
 }
+TIMED = {f"{kind}_{tool}" for kind, (_, _, tools) in TRACKERS.items() for tool in tools}
+CALLS_A_STAGE = 20
 
 
-def serve(kind, issues, pipe):
-    with GitHub() if kind == "github" else Jira() as standin:
-        for number in range(issues):
-            standin.add_issue(f"Issue {number}", BODY)
-        pipe.send((standin.url, standin.settings))
-        while pipe.recv():
-            last = standin.requests[-1]
-            pipe.send((f"{last.path}?{urlencode(last.query)}", last.headers))
+def measure(kit, wire, standin, tool, arguments, rounds):
+    """A row of the table. The first call only warms up."""
+    added, own = [], []
+    hosts = [host for host in (standin, getattr(standin, "storage", None)) if host]
+    for number in range(rounds + 1):
+        if number % CALLS_A_STAGE == 0:
+            lease = kit.claim(kit.card()).lease
+        staged = {"lease": lease, "tool": tool, "args": arguments(standin, number)}
+        for host in hosts:
+            host.requests, host.busy = [], 0.0
+        whole, _ = call(wire, "stage_call", staged)
+        own.append(sum(host.busy for host in hosts) * 1000)
+        added.append(whole - own[-1])
+    effect = "write" if kit.hub.catalogue.entries[tool].tool.effect == "remote" else "read"
+    return [
+        f"`{tool}`",
+        effect,
+        sum(len(host.requests) for host in hosts),
+        median(own[1:]),
+        median(added[1:]),
+    ]
 
 
-@contextmanager
-def serving(kind, issues):
+def main(rounds=60, kinds=tuple(TRACKERS)):
+    rows = []
+    with tempfile.TemporaryDirectory() as home, Kit(Path(home)) as kit:
+        kit.board(tools=list(kinds), confirm_writes=False)
+        with Wire.to(kit) as wire:
+            for kind in kinds:
+                serve, stock, tools = TRACKERS[kind]
+                with serve() as standin:
+                    stock(standin)
+                    unpaced = {"writes_per_minute": "0"} if kind == "github" else {}
+                    kit.connector(kind, **standin.settings, **unpaced)
+                    for tool, arguments in tools.items():
+                        rows.append(measure(kit, wire, standin, f"{kind}_{tool}", arguments, rounds))
+    table(
+        "Tracker tools over stdio, median milliseconds (target: Norns adds at most 5)",
+        ["Tool", "Effect", "Requests", "Stand-in", "Norns adds"],
+        rows,
+    )
+    return rows
+
+
+def serve_issues(kind, count, pipe):
+    with TRACKERS[kind][0]() as standin:
+        for number in range(count):
+            standin.add_issue(f"Issue {number}", cases.TEXT)
+        pipe.send(standin.settings)
+        pipe.recv()
+
+
+def import_peaks(kind, sizes):
+    """The stand-in has a process of its own, so that its memory is not counted."""
     context = multiprocessing.get_context("spawn")
     pipe, theirs = context.Pipe()
-    process = context.Process(target=serve, args=(kind, issues, theirs), daemon=True)
+    process = context.Process(target=serve_issues, args=(kind, max(sizes), theirs), daemon=True)
     process.start()
-    url, settings = pipe.recv()
-    with tempfile.TemporaryDirectory() as home, Kit(Path(home)) as norns:
-        yield norns, start(norns, kind, settings, confirm_writes=False), url, pipe
-    pipe.send(False)
-    process.join()
-
-
-def warm_calls(kind, rounds):
-    with (
-        serving(kind, 20) as (_, run, url, pipe),
-        closing(http.client.HTTPConnection(urlsplit(url).netloc)) as bare,
-    ):
-        for tool, args in CALLS[kind].items():
-            run.call(tool, **args)
-            pipe.send(True)
-            path, headers = pipe.recv()
-            own, whole, cpu = [], [], 0.0
-            for _ in range(rounds):
-                began = time.perf_counter()
-                bare.request("GET", path, headers=headers)
-                with bare.getresponse() as response:
-                    assert response.status == 200 and response.read()
-                between, used = time.perf_counter(), time.process_time()
-                run.call(tool, **args)
-                whole.append(time.perf_counter() - between)
-                own.append(between - began)
-                cpu += time.process_time() - used
-            own_ms, cpu_ms = median(own) * 1e3, cpu / rounds * 1e3
-            added_ms = median(whole) * 1e3 - own_ms
-            print(f"{tool:22} stand-in {own_ms:.2f} ms, added {added_ms:.2f} ms, CPU {cpu_ms:.2f} ms")
-
-
-def import_memory(kind, issues):
-    with serving(kind, issues) as (norns, run, _, _):
-        run.call(f"{kind}_get_issue", **CALLS[kind][f"{kind}_get_issue"])
+    with tempfile.TemporaryDirectory() as home, Kit(Path(home)) as kit:
+        kit.board()
+        kit.connector(kind, **pipe.recv())
+        next(iter(imports.search(kit.hub, kind, None, "")))
         tracemalloc.start()
-        items = imports.search(norns.hub, kind, None, "")
-        for count, _ in enumerate(imports.create(norns.hub, norns.agent, "test", kind, items), 1):
-            if count in (issues // 10, issues // 2, issues):
-                peak = tracemalloc.get_traced_memory()[1] / 1e6
-                print(f"{kind} import, {count:5} cards: peak Python heap {peak:.2f} MB")
+        made = imports.create(kit.hub, kit.agent, "test", kind, imports.search(kit.hub, kind, None, ""))
+        peaks = [
+            tracemalloc.get_traced_memory()[1] / 1e6 for count, _ in enumerate(made, 1) if count in sizes
+        ]
         tracemalloc.stop()
-        assert count == issues
+    pipe.send(None)
+    process.join()
+    assert len(peaks) == len(sizes)
+    return [kind, *peaks]
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=300)
-    parser.add_argument("--issues", type=int, default=5000)
-    options = parser.parse_args()
-    for kind in CALLS:
-        warm_calls(kind, options.rounds)
-    for kind in CALLS:
-        import_memory(kind, options.issues)
+def import_memory(sizes=(500, 2500, 5000)):
+    table(
+        "Peak Python heap of an import, MB",
+        ["From", *(f"{size:,} cards" for size in sizes)],
+        [import_peaks(kind, sizes) for kind in ("github", "jira")],
+    )
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=60)
+    main(parser.parse_args().rounds)
+    import_memory()

@@ -5,6 +5,7 @@ import re
 import socket
 import sys
 import threading
+import time
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -58,6 +59,8 @@ class StandIn:
     def __init__(self, prefix="", tls=None):
         self.prefix = prefix
         self.requests = []
+        self.busy = 0.0
+        """Seconds spent on answering, from a request's first line until its answer is ready to leave."""
         self._faults = []
         self._looked = 0
         self._lock = threading.RLock()
@@ -151,6 +154,10 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
     wbufsize = -1
 
+    def parse_request(self):
+        self.began = time.perf_counter()
+        return super().parse_request()
+
     def handle_any(self):
         standin, url = self.server.standin, urlsplit(self.path)
         raw = self.rfile.read(int(self.headers.get("Content-Length", 0)))
@@ -179,6 +186,7 @@ class _Handler(BaseHTTPRequestHandler):
         for name, value in {"Content-Type": kind, "Content-Length": len(body), **response.headers}.items():
             self.send_header(name, str(value))
         self.end_headers()
+        self.server.standin.busy += time.perf_counter() - self.began
         self.wfile.write(body)
 
     def log_message(self, *_):

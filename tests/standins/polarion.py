@@ -9,7 +9,6 @@ A message that the served WSDL does not allow fails the `with` block.
 """
 
 import secrets
-import time
 
 from tests.standins import polarion_soap, polarion_wsdl
 from tests.standins.http import Response, StandIn, route
@@ -31,8 +30,6 @@ class Polarion(StandIn, PolarionData):
         self.calls = []
         """Each operation that arrived, with its arguments, whether or not it was carried out."""
         self.violations = []
-        self.busy = 0.0
-        """Seconds spent on answering."""
 
     def __exit__(self, *error):
         super().__exit__(*error)
@@ -62,7 +59,6 @@ class Polarion(StandIn, PolarionData):
 
     def answer(self, request):
         """SOAPAction is empty, so the operation is taken from the body and put on the path."""
-        started = time.perf_counter()
         try:
             if request.method == "POST":
                 service = request.path.rpartition("/")[2].removesuffix("WebService")
@@ -75,8 +71,6 @@ class Polarion(StandIn, PolarionData):
         except polarion_soap.Violation as violation:
             self.violations.append(str(violation))
             return Response(500, polarion_soap.fault(f"org.xml.sax.SAXException: {violation}"), XML)
-        finally:
-            self.busy += time.perf_counter() - started
 
     @route("GET", r"/ws/services/(\w+)WebService")
     def _describe(self, request, service):
