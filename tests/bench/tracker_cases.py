@@ -58,7 +58,7 @@ GITHUB = {
         "branch": "stock-1",
     },
     "create_pull_request": lambda github, n: {"head": _branch(github, f"pull-{n}"), "body": TEXT},
-    "review_pull_request": lambda _, n: {"number": 21, "event": "comment", "body": f"Review {n}"},
+    "review_pull_request": lambda _, n: {"number": 23, "event": "comment", "body": f"Review {n}"},
     "merge_pull_request": _mergeable,
 }
 
@@ -72,6 +72,10 @@ def stock_jira(jira):
 
 def _issue(jira):
     return jira.add_issue("An issue", TEXT)["key"]
+
+
+def new_jira_issue(jira, _):
+    return {"source": "jira", "query": _issue(jira)}
 
 
 JIRA = {

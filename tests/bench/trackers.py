@@ -1,15 +1,14 @@
-"""`python -m tests.bench.trackers`: what Norns adds to each GitHub, Jira and Polarion tool; an import's memory.
+"""What Norns adds to each GitHub, Jira and Polarion tool. `python -m tests.bench.trackers`: an import's memory.
 
 A call goes over stdio to `norns mcp`. The time in which the stand-in was answering is taken off.
 """
 
-import argparse
+import itertools
 import multiprocessing
 import tempfile
 import tracemalloc
 from functools import partial
 from pathlib import Path
-from statistics import median
 
 from norns_mcp.hub import imports
 from norns_mcp.testing import Kit
@@ -30,52 +29,46 @@ TRACKERS = {
         cases.POLARION,
     ),
 }
-TIMED = {f"{kind}_{tool}" for kind, (_, _, tools) in TRACKERS.items() for tool in tools}
+BOARD = """
+name = "trackers"
+prefix = "TRK"
+
+[[stage]]
+name = "work"
+tools = ["github", "jira", "polarion", "card_import"]
+confirm_writes = false
+"""
 CALLS_A_STAGE = 20
 
 
-def measure(kit, wire, standin, tool, arguments, rounds):
-    """A row of the table. The first call only warms up."""
-    added, own = [], []
+def sampler(kit, wire, standin, tool, arguments):
     hosts = [host for host in (standin, getattr(standin, "storage", None)) if host]
-    for number in range(rounds + 1):
-        if number % CALLS_A_STAGE == 0:
-            lease = kit.claim(kit.card()).lease
-        staged = {"lease": lease, "tool": tool, "args": arguments(standin, number)}
+    numbers, staged = itertools.count(), {"tool": tool}
+
+    def sample():
+        if (number := next(numbers)) % CALLS_A_STAGE == 0:
+            staged["lease"] = kit.claim(kit.card(board="trackers")).lease
+        staged["args"] = arguments(standin, number)
         for host in hosts:
             host.requests, host.busy = [], 0.0
-        whole, _ = call(wire, "stage_call", staged)
-        own.append(sum(host.busy for host in hosts) * 1000)
-        added.append(whole - own[-1])
-    effect = "write" if kit.hub.catalogue.entries[tool].tool.effect == "remote" else "read"
-    return [
-        f"`{tool}`",
-        effect,
-        sum(len(host.requests) for host in hosts),
-        median(own[1:]),
-        median(added[1:]),
-    ]
+        return call(wire, "stage_call", staged)[0] - sum(host.busy for host in hosts) * 1000
+
+    return sample
 
 
-def main(rounds=60, kinds=tuple(TRACKERS)):
-    rows = []
-    with tempfile.TemporaryDirectory() as home, Kit(Path(home)) as kit:
-        kit.board(tools=list(kinds), confirm_writes=False)
-        with Wire.to(kit) as wire:
-            for kind in kinds:
-                serve, stock, tools = TRACKERS[kind]
-                with serve() as standin:
-                    stock(standin)
-                    unpaced = {"writes_per_minute": "0"} if kind == "github" else {}
-                    kit.connector(kind, **standin.settings, **unpaced)
-                    for tool, arguments in tools.items():
-                        rows.append(measure(kit, wire, standin, f"{kind}_{tool}", arguments, rounds))
-    table(
-        "Tracker tools over stdio, median milliseconds (target: Norns adds at most 5)",
-        ["Tool", "Effect", "Requests", "Stand-in", "Norns adds"],
-        rows,
-    )
-    return rows
+def samplers(stack, kit):
+    """For each tool, a function that calls it once and gives the milliseconds that Norns added."""
+    kit.board(BOARD)
+    wire, found = stack.enter_context(Wire.to(kit)), {}
+    for kind, (serve, stock, tools) in TRACKERS.items():
+        stock(standin := stack.enter_context(serve()))
+        unpaced = {"writes_per_minute": "0"} if kind == "github" else {}
+        kit.connector(kind, **standin.settings, **unpaced)
+        named = {f"{kind}_{tool}": arguments for tool, arguments in tools.items()}
+        if kind == "jira":
+            named["card_import"] = cases.new_jira_issue
+        found |= {tool: sampler(kit, wire, standin, tool, arguments) for tool, arguments in named.items()}
+    return found
 
 
 def serve_issues(kind, count, pipe):
@@ -117,7 +110,4 @@ def import_memory(sizes=(500, 2500, 5000)):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=60)
-    main(parser.parse_args().rounds)
     import_memory()
