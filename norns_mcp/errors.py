@@ -19,12 +19,16 @@ Code = Literal[
 
 
 class Refusal(Exception):
-    """Says what is wrong and what to do. Any other exception is a bug and keeps its traceback."""
+    """Says what is wrong and what to do. Any other exception is a bug and keeps its traceback.
 
-    def __init__(self, code: Code, message: str, **details: Any) -> None:
+    `then` is a sentence that only an agent gets, for a message that people read too: "Call card_list."
+    """
+
+    def __init__(self, code: Code, message: str, *, then: str = "", **details: Any) -> None:
         super().__init__(message)
         self.code: Code = code
         self.message = message
+        self.then = then
         self.details = details
 
     def as_json(self) -> dict[str, Any]:
