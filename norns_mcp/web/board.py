@@ -39,7 +39,8 @@ def _context(hub: Hub, me: Human, name: str, q: str, status: str, limit: int) ->
         raise Refusal("invalid", f"There is no filter {quoted(status)}. Choose one from the list.")
     view = hub.read(columns.view, me.as_agent(), name, q, status, limit)
     rights = {role: me.may(role, view.row.name) for role in ("approver", "admin")}
-    return {"view": view, "q": q, "status": status, "limit": limit, "most": MOST, "may": rights}
+    most = engine.catalog.MAX_PAGE if q.strip() else MOST
+    return {"view": view, "q": q, "status": status, "limit": limit, "most": most, "may": rights}
 
 
 @router.get("/boards/{name}", **pages.PAGE)

@@ -1,6 +1,7 @@
 """What a board's columns show. The work depends on how much is shown, not on how many cards there are."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from norns_mcp import engine
 from norns_mcp.engine.actors import Agent
@@ -16,6 +17,23 @@ FILTERS = {
     "human": NEEDS_HUMAN,
     **{each: (each,) for each in (*ORDER, DONE, "cancelled")},
 }
+WAITS = {"hold": "Held", "writes": "Waits for writes", "children": "Waits for children", "auto": "Running"}
+
+
+class Tile(NamedTuple):
+    """A track, or with no `id` a card that has ended."""
+
+    key: str
+    title: str
+    status: str
+    priority: int
+    id: int = 0
+    tracks: int = 0
+    entered_at: float = 0
+    request: int | None = None
+    label: str | None = None
+    """Stands in place of the status."""
+    lapsed: bool = False
 
 
 @dataclass
@@ -23,14 +41,13 @@ class Column:
     name: str
     stage: Stage | None
     total: int = 0
-    tracks: list[Row] = field(default_factory=list)
+    tiles: list[Tile] = field(default_factory=list)
 
 
 @dataclass
 class View:
     row: Row
     columns: list[Column]
-    now: float
     capped: bool = False
     """Whether a search found more than it shows."""
 
@@ -38,9 +55,9 @@ class View:
 def view(tx: Tx, viewer: Agent, name: str, query: str, status: str, limit: int) -> View:
     row = engine.boards.named(tx, name, viewer)
     stages = [Column(stage.name, stage) for stage in engine.boards.definition(tx, row).stage]
-    found = View(row, [*stages, Column("cancelled" if status == "cancelled" else DONE, None)], tx.now)
+    found = View(row, [*stages, Column("cancelled" if status == "cancelled" else DONE, None)])
     if query.strip():
-        _search(tx, viewer, found, query, status)
+        _search(tx, viewer, found, query, status, limit)
     else:
         counts = engine.boards.counts(tx, row)
         for column in found.columns:
@@ -54,7 +71,7 @@ def _fill(
     own = counts.get(column.name if column.stage else "", {})
     for status in filter(own.get, wanted):
         column.total += own[status]
-        if (room := limit - len(column.tracks)) <= 0:
+        if (room := limit - len(column.tiles)) <= 0:
             continue
         if column.stage is None:
             statement = control_room.ended_cards
@@ -63,23 +80,36 @@ def _fill(
         else:
             alike = sum(each.get(status, 0) for each in counts.values())
             statement = control_room.column("status" if alike <= sum(own.values()) else "stage")
-        column.tracks += tx.all(statement, board_id=row.id, stage=column.name, status=status, limit=room)
+        found = tx.all(statement, board_id=row.id, stage=column.name, status=status, limit=room)
+        column.tiles += [_tile(each, tx.now) if column.stage else Tile(**vars(each)) for each in found]
 
 
-def _search(tx: Tx, viewer: Agent, found: View, query: str, status: str) -> None:
+def _tile(track: Row, now: float) -> Tile:
+    claimed = track.status == "claimed"
+    label = track.agent if claimed else None
+    if track.status == "waiting":
+        label = next((text for key, text in WAITS.items() if (track.wait or {}).get(key)), "Timer")
+    card, lapsed = (track.key, track.title, track.status, track.priority), claimed and track.due < now
+    return Tile(*card, track.id, track.tracks, track.entered_at, track.request, label, lapsed)
+
+
+def _search(tx: Tx, viewer: Agent, found: View, query: str, status: str, limit: int) -> None:
+    """The newest `limit` matches in each status that is asked for."""
     by_stage = {column.name: column for column in found.columns[:-1]}
     for only in FILTERS[status] if status else (None,):
         page = engine.catalog.page(
-            tx, viewer, found.row.name, None, only, query, engine.catalog.MAX_PAGE, room=engine.history.WHOLE
+            tx, viewer, found.row.name, None, only, query, limit, room=engine.history.WHOLE
         )
         found.capped |= "cursor" in page
-        for card in page["cards"]:
-            if card["status"] != "open":
-                ended = Row(key=card["id"], title=card["title"], priority=0, status=card["status"])
-                found.columns[-1].tracks.append(ended)
-                continue
-            for track in tx.all(control_room.tracks_of_card, key=card["id"]):
-                if only in (None, track.status) and track.stage in by_stage:
-                    by_stage[track.stage].tracks.append(track)
+        found.columns[-1].tiles += [
+            Tile(card["id"], card["title"], card["status"], card.get("priority", 0))
+            for card in page["cards"]
+            if card["status"] != "open"
+        ]
+        place = {card["id"]: index for index, card in enumerate(page["cards"]) if card["status"] == "open"}
+        tracks = [each for key in place for each in tx.all(control_room.tracks_of_card, key=key)]
+        for track in sorted(tracks, key=lambda row: place[row.key]):
+            if only in (None, track.status) and track.stage in by_stage:
+                by_stage[track.stage].tiles.append(_tile(track, tx.now))
     for column in found.columns:
-        column.total = len(column.tracks)
+        column.total = len(column.tiles)

@@ -16,7 +16,8 @@ from norns_mcp.web.sharing import SHARED
 
 router = APIRouter(tags=["requests"])
 
-PAGE = 100
+PAGE = 50
+LOOK_AHEAD = 100
 
 
 def _context(hub: Hub, viewer: Agent, kind: str, after: int) -> Json:
@@ -36,7 +37,8 @@ def _context(hub: Hub, viewer: Agent, kind: str, after: int) -> Json:
 
 @router.get("/", **pages.PAGE)
 def inbox_page(request: Request, hub: TheHub, me: Me, kind: str = "", after: Id = 0) -> Response:
-    return pages.render(request, "inbox.html", **_context(hub, me.as_agent(), kind, after))
+    context = _context(hub, me.as_agent(), kind, after)
+    return pages.render(request, "inbox.html", waiting=context["kinds"].total(), **context)
 
 
 @router.get("/inbox/list", **pages.PAGE)
@@ -49,7 +51,7 @@ def live_list(request: Request, hub: TheHub, me: Me, kind: str = "", after: Id =
 @router.get("/next", **pages.PAGE)
 def next_request(hub: TheHub, me: Me, after: Id = 0) -> Response:
     """Where a decision leads: to the next request that this person may decide, or else to the inbox."""
-    later = hub.read(engine.requests.inbox, me.as_agent(), after=after, limit=PAGE)
+    later = hub.read(engine.requests.inbox, me.as_agent(), after=after, limit=LOOK_AHEAD)
     found = next(
         (each for each in later if me.may("approver" if each["card"] else "admin", each["board"])), None
     )

@@ -1,7 +1,7 @@
 """Templates and static files."""
 
-from datetime import UTC, datetime
-from functools import cache
+import time
+from functools import cache, lru_cache
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ from norns_mcp.web import files, live, markup
 HERE = Path(__file__).parent
 PAGE: dict[str, Any] = {"response_class": HTMLResponse, "include_in_schema": False}
 """The options of a route that returns a page."""
+REMEMBERED = 2000
 
 
 class _Lasting(StaticFiles):
@@ -50,7 +51,13 @@ def _templates(static: str) -> jinja2.Environment:
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    templates.globals |= {"static": static, "icon": _icons(static)}
+    icon = Markup('<svg class="icon" aria-hidden="true"><use href="{}/icons.svg#{}"></use></svg>')
+    templates.globals |= {
+        "static": static,
+        "icon": cache(lambda name: icon.format(static, name)),
+        # For a macro that depends on its arguments alone: most of a page is as it was at the last commit.
+        "remembered": lru_cache(maxsize=REMEMBERED, typed=True),
+    }
     templates.filters |= {
         "markdown": markup.markdown,
         "code": markup.code,
@@ -64,29 +71,27 @@ def _templates(static: str) -> jinja2.Environment:
     return templates
 
 
-def _icons(static: str) -> Any:
-    drawn = Markup('<svg class="icon" aria-hidden="true"><use href="{}/icons.svg#{}"></use></svg>')
-    return lambda name: drawn.format(static, name)
-
-
 def segment(text: str) -> str:
     return quote(text, safe="")
 
 
 def when(seconds: float) -> Markup:
     """The browser shows it as "5 min ago", and keeps that up to date."""
-    moment = datetime.fromtimestamp(int(seconds), UTC)
-    return Markup(f'<time datetime="{moment.isoformat()}">{moment:%Y-%m-%d %H:%M} UTC</time>')
+    return Markup(
+        time.strftime('<time datetime="%Y-%m-%dT%H:%M:%SZ">%Y-%m-%d %H:%M UTC</time>', time.gmtime(seconds))
+    )
 
 
 def address(request: Request) -> str:
     return f"{quote(request.scope['path'])}?{request.url.query}".removesuffix("?")
 
 
-def _frame(tx: Tx, viewer: Agent) -> Json:
+def _frame(tx: Tx, viewer: Agent, waiting: int | None) -> Json:
     boards = engine.boards.visible(tx, viewer)
     used = [row for row in boards if row.source != engine.boards.STARTER or row.last_number]
-    return {"boards": used or boards, "waiting": live.seen_by(live.waiting(tx), viewer)["inbox"]}
+    if waiting is None:
+        waiting = live.seen_by(live.waiting(tx), viewer)["inbox"]
+    return {"boards": used or boards, "waiting": waiting}
 
 
 def fragment(request: Request, template: str, /, **context: Any) -> str:
@@ -96,11 +101,20 @@ def fragment(request: Request, template: str, /, **context: Any) -> str:
 
 
 def render(
-    request: Request, template: str, status: int = 200, /, framed: bool = True, **context: Any
+    request: Request,
+    template: str,
+    status: int = 200,
+    /,
+    framed: bool = True,
+    waiting: int | None = None,
+    **context: Any,
 ) -> HTMLResponse:
-    """A whole page. Its template also gets `me`, `path`, and for the navigation `frame`."""
+    """A whole page. Its template also gets `me`, `path`, and for the navigation `frame`.
+
+    `waiting` is the number of open requests, if the caller has counted them.
+    """
     me = getattr(request.state, "me", None)
-    frame = request.app.state.hub.read(_frame, me.as_agent()) if me and framed else None
+    frame = request.app.state.hub.read(_frame, me.as_agent(), waiting) if me and framed else None
     theme = request.cookies.get("theme")
     return HTMLResponse(
         fragment(request, template, me=me, frame=frame, path=request.scope["path"], theme=theme, **context),

@@ -14,7 +14,7 @@ from tests.teams import people
 def shown(norns, query="", status="", limit=25):
     view = norns.hub.read(columns.view, Agent(), "delivery", query, status, limit)
     return {
-        each.name: (each.total, [track.key for track in each.tracks]) for each in view.columns if each.total
+        each.name: (each.total, [track.key for track in each.tiles]) for each in view.columns if each.total
     }
 
 
@@ -34,10 +34,11 @@ def test_columns_put_what_needs_a_human_first_and_can_be_narrowed(norns):
     assert shown(norns) == {"plan": (4, [asking, held, high, low]), **rest}
     assert shown(norns, limit=3)["plan"] == (4, [asking, held, high])
     assert shown(norns, "apples") == {"plan": (1, [asking]), **rest}
+    assert shown(norns, "apples", limit=1) == {"done": (1, [done])}
     assert shown(norns, status="human") == shown(norns, "apple", "human") == {"plan": (1, [asking])}
     assert shown(norns, status="cancelled") == {"cancelled": (1, [dropped])}
-    first, second = norns.hub.read(columns.view, Agent(), "delivery", "", "", 2).columns[0].tracks
-    assert (first.request, first.agent, second.request, second.agent) == (1, None, None, "tester")
+    first, second = norns.hub.read(columns.view, Agent(), "delivery", "", "", 2).columns[0].tiles
+    assert (first.request, first.label, second.request, second.label) == (1, None, None, "tester")
 
 
 def news(lines):

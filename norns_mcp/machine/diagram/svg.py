@@ -15,13 +15,15 @@ LINES = {"next": "#7c818c", "route": "#4f56c9", "reject": "#b93a32"}
 MAX_LABEL = 44
 
 
-def render(graph: Graph, classes: Mapping[str, str] | None = None) -> str:
-    """`classes` adds a CSS class to some stages, by name."""
-    root = draw(graph)
-    for group in root.iterfind("g[@data-stage]"):
-        if added := (classes or {}).get(group.attrib["data-stage"]):
-            group.attrib["class"] += f" {added}"
-    return tostring(root, encoding="unicode")
+def render(graph: Graph) -> str:
+    return tostring(draw(graph), encoding="unicode")
+
+
+def marked(drawing: str, classes: Mapping[str, str]) -> str:
+    """Adds a CSS class to some stages, by name. A stage's name holds nothing that XML escapes."""
+    for stage, added in classes.items():
+        drawing = drawing.replace(f'" data-stage="{stage}"', f' {added}" data-stage="{stage}"')
+    return drawing
 
 
 def draw(graph: Graph) -> Element:
