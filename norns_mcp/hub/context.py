@@ -33,6 +33,12 @@ class Context:
         return self._hub.settings
 
     @property
+    def exposed(self) -> bool:
+        """Whether any process of this hub has ever had a public URL. An agent's code may then run only under
+        `settings.check_runner`, whatever this process was told."""
+        return self.settings.exposed or bool(self._hub.read(engine.memory.recall, "norns", "exposed"))
+
+    @property
     def stopping(self) -> threading.Event:
         """Set when this process is about to end."""
         return self._hub.stopping

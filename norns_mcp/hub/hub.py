@@ -133,6 +133,8 @@ class Hub:
                 if not self.is_ready:
                     exposed = self.settings.exposed
                     self.store.exposed = exposed
+                    if exposed and not self.store.read(engine.memory.recall, "norns", "exposed"):
+                        self.store.write(engine.memory.remember, "norns", "exposed", True)
                     self.connectors.refresh()
                     self.enforcers = note_enforcers(self)
                     self.is_ready = True
