@@ -12,19 +12,19 @@ from norns_mcp.values import MAX_TEXT, Json
 def read_text(path: Path, limit: int = MAX_TEXT) -> str:
     try:
         if path.stat().st_size > limit:
-            raise Refusal("too_large", f"{path} is larger than {limit:,} bytes.")
+            raise Refusal("too_large", f"{path} is larger than {limit:,} bytes. Shorten or split it.")
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise Refusal("invalid", f"{path} is not UTF-8. Save it again as UTF-8.") from None
     except OSError as error:
-        raise Refusal("not_found", f"Cannot read {path}: {error.strerror}.") from None
+        raise Refusal("not_found", f"Cannot read {path}: {error.strerror}. Check the path.") from None
 
 
 def parse_toml(text: str, name: str) -> Json:
     try:
         return tomllib.loads(text)
     except RecursionError:
-        raise Refusal("too_large", f"{name} is nested too deeply.") from None
+        raise Refusal("too_large", f"{name} is nested too deeply. Flatten it.") from None
     except ValueError as error:
         raise Refusal("invalid", f"{name} is not valid TOML: {error}.") from None
 

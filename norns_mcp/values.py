@@ -86,7 +86,7 @@ def offset(cursor: str | None) -> int:
     if not cursor:
         return 0
     if not (cursor.isascii() and cursor.isdigit() and len(cursor) < 16):
-        raise Refusal("invalid", "That cursor is not from this tool. Call it again without one.")
+        raise Refusal("invalid", "That cursor is not from this tool. Leave it out.")
     return int(cursor)
 
 

@@ -35,12 +35,16 @@ def named(tx: Tx, name: str, agent: Agent | None = None) -> Row:
     if agent and by_name(visible(tx), name):
         raise outside(agent)
     hint = near_miss(name, [row.name for row in rows]) or f" The boards: {_names(rows)}."
-    raise Refusal("not_found", f"There is no board {quoted(name)}.{hint}")
+    raise Refusal("not_found", f"There is no board {quoted(name)}.{hint}", then="Call board_list.")
 
 
 def outside(agent: Agent) -> Refusal:
     confined = ", ".join(sorted(agent.boards or ()))
-    return Refusal("not_allowed", f"That is on another board; you are confined to: {confined}.")
+    return Refusal(
+        "not_allowed",
+        f"That is on another board; you are confined to: {confined}.",
+        then="Call card_list for your cards.",
+    )
 
 
 def _names(rows: list[Row]) -> str:
@@ -62,7 +66,9 @@ def choose(tx: Tx, agent: Agent, name: str | None) -> Row:
     rows = candidates(tx, agent)
     if not rows:
         raise Refusal(
-            "not_found", f"There is no board {', '.join(agent.boards or ())}. See `norns board list`."
+            "not_found",
+            f"There is no board {', '.join(agent.boards or ())}. See `norns board list`.",
+            then="Tell the user.",
         )
     if len(rows) > 1:
         raise Refusal("invalid", f"Say which `board` (in a command, --board): {_names(rows)}.")

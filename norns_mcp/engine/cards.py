@@ -16,12 +16,11 @@ from norns_mcp.values import MAX_TITLE, Json, check_text, digest
 if TYPE_CHECKING:
     from norns_mcp.engine.leases import Place
 
-__all__ = ["MAX_TITLE", "RESERVED", "create", "edit", "insert", "update"]
-
 RESERVED = "norns:"
 """Starts the external ids that Norns makes, so that an agent cannot take a schedule's or a child's place."""
 MAX_DEPENDENCIES = 100
 MAX_PRIORITY = 1_000_000
+_WITHOUT = "Call card_update without depends_on."
 
 
 def _title(title: str) -> str:
@@ -118,7 +117,7 @@ def insert(
 
 def _dependencies(tx: Tx, agent: Agent, keys: Sequence[str]) -> list[Row]:
     if len(keys) > MAX_DEPENDENCIES:
-        raise Refusal("too_large", f"A card depends on at most {MAX_DEPENDENCIES} others.")
+        raise Refusal("too_large", f"A card depends on at most {MAX_DEPENDENCIES} others. Name fewer.")
     ids = sorted({catalog.find(tx, key, agent).id for key in keys})
     # Locked, so that none of them ends without seeing the card that now waits for it.
     return [tx.row(tables.cards, card_id, lock=True) for card_id in ids]
@@ -128,7 +127,7 @@ def update(
     tx: Tx, /, agent: Agent, card: str, version: int, granted: Place | None = None, **fields: Any
 ) -> Json:
     """An agent's edit. `granted` is its lease, if the stage grants `card_update`."""
-    flow = Flow.of(tx, catalog.find(tx, card, agent).id, agent.name)
+    flow = Flow.named(tx, card, agent.name, agent)
     _refuse_while_shown(flow)
     if any(visit.runs or visit.ended_at for visit in flow.visits):
         own = granted and granted.card.id == flow.card.id and granted.run
@@ -145,7 +144,7 @@ def update(
 
 def edit(tx: Tx, /, human: Human, card: str, version: int, **fields: Any) -> Json:
     """A human's edit."""
-    flow = Flow.of(tx, catalog.find(tx, card).id, human.name)
+    flow = Flow.named(tx, card, human.name)
     human.require("approver", flow.row.name)
     _refuse_while_shown(flow)
     return _change(flow, human.as_agent(), version, **fields)
@@ -153,10 +152,16 @@ def edit(tx: Tx, /, human: Human, card: str, version: int, **fields: Any) -> Jso
 
 def _refuse_while_shown(flow: Flow) -> None:
     if flow.card.status != "open":
-        raise Refusal("not_allowed", f"{flow.card.key} is {flow.card.status}. Create a new card instead.")
+        raise Refusal(
+            "not_allowed",
+            f"{flow.card.key} is {flow.card.status}. Create a new card instead.",
+            then="Call card_create.",
+        )
     if any(visit.status == "waiting_approval" or visit.wait == {"hold": True} for visit in flow.tracks):
         raise Refusal(
-            "not_allowed", f"{flow.card.key} is waiting for a human's decision, and cannot change until then."
+            "not_allowed",
+            f"{flow.card.key} is waiting for a human's decision, and cannot change until then.",
+            then="Call stage_wait with the card.",
         )
 
 
@@ -175,12 +180,13 @@ def _change(
         raise Refusal("conflict", message)
     if title is None and body is None and priority is None and depends_on is None:
         return {"id": card.key, "version": card.version}
-    old = (card.title, tx.large(tables.cards, card.id, "body"))
-    title, body = tx.store.redact(
-        [old[0] if title is None else _title(title), old[1] if body is None else check_text(body, "body")]
-    )
     changes: Json = {"version": card.version + 1}
-    if (title, body) != old:
+    rewritten = title is not None or body is not None
+    title = card.title if title is None else tx.store.redact(_title(title))
+    body = (
+        tx.large(tables.cards, card.id, "body") if body is None else tx.store.redact(check_text(body, "body"))
+    )
+    if rewritten:
         changes |= {"title": title, "body": body, "terms": _terms(card.key, title, body, card.external_id)}
     if priority is not None:
         changes["priority"] = _priority(priority)
@@ -197,17 +203,23 @@ def _depend(flow: Flow, agent: Agent, keys: Sequence[str]) -> None:
     tx, card, first = flow.tx, flow.card, flow.visits[0]
     if len(flow.visits) > 1 or first.runs or first.status == "escalated":
         raise Refusal(
-            "not_allowed", f"Work on {card.key} has begun or is escalated, so its dependencies stay."
+            "not_allowed",
+            f"Work on {card.key} has begun or is escalated, so its dependencies stay.",
+            then=_WITHOUT,
         )
     if card.parent_id:
         raise Refusal(
-            "not_allowed", f"{card.key} is a child card. Its parent waits for it, so it depends on nothing."
+            "not_allowed",
+            f"{card.key} is a child card. Its parent waits for it, so it depends on nothing.",
+            then=_WITHOUT,
         )
     tx.serialize("dependencies")
     awaited = _dependencies(tx, agent, keys)
     for other in awaited:
         if other.id == card.id or tx.one(queries.depends_on, card=other.id, on=card.id):
-            raise Refusal("invalid", f"{card.key} cannot depend on {other.key}: that would be a cycle.")
+            raise Refusal(
+                "invalid", f"{card.key} cannot depend on {other.key}: that would be a cycle. Leave it out."
+            )
     tx.delete(tables.dependencies, card_id=card.id)
     for other in awaited:
         tx.insert(tables.dependencies, card_id=card.id, on_id=other.id)

@@ -8,11 +8,11 @@ from norns_mcp.engine import boards, briefs, catalog, leases, reports
 from norns_mcp.engine.actors import NORNS, Agent, hashed, new_secret
 from norns_mcp.engine.flow import Flow
 from norns_mcp.engine.leases import Place
-from norns_mcp.engine.queue import Queue, is_due
-from norns_mcp.engine.queue import Wanted as Wanted
+from norns_mcp.engine.queue import Queue, Wanted, is_due
 from norns_mcp.errors import Refusal
 from norns_mcp.store import tables
 from norns_mcp.store.database import Row, Tx
+from norns_mcp.values import Json
 
 NEVER = 1e18
 
@@ -40,16 +40,31 @@ def claim(tx: Tx, agent: Agent, wanted: Wanted) -> Claim | str:
 
 
 def has_work(tx: Tx, agent: Agent, wanted: Wanted) -> bool:
-    """Whether a claim is worth a write transaction."""
+    """Whether there is something to claim, or the wanted card has ended."""
     if wanted.card:
         card = catalog.find(tx, wanted.card, agent)
-        tracks = tx.find(tables.visits, card_id=card.id, ended_at=None)
-        return not tracks or any(is_due(tx, track) and track.stage not in wanted.skip for track in tracks)
+        return card.status != "open" or bool(_claimable(tx, card).difference(wanted.skip))
     return next(iter(Queue(tx, agent, wanted)), None) is not None
 
 
+def _claimable(tx: Tx, card: Row) -> set[str]:
+    due = {track.stage for track in tx.find(tables.visits, card_id=card.id) if is_due(tx, track)}
+    return set() if due and tx.row(tables.boards, card.board_id).paused else due
+
+
+def outlook(tx: Tx, agent: Agent, card: str) -> Json:
+    """The card for an agent that waits to claim it: a track whose lease has run out counts as ready."""
+    found = catalog.get(tx, agent, card)
+    if held := [track for track in found["tracks"] if track["status"] == "claimed"]:
+        claimable = _claimable(tx, catalog.find(tx, card))
+        for track in held:
+            if track["stage"] in claimable:
+                track["status"] = "ready"
+    return found
+
+
 def _claim_card(tx: Tx, agent: Agent, wanted: Wanted, key: str) -> Claim | str:
-    flow = Flow.of(tx, catalog.find(tx, key, agent).id, agent.name)
+    flow = Flow.named(tx, key, agent.name, agent)
     if wanted.board and boards.named(tx, wanted.board, agent).id != flow.row.id:
         raise Refusal("invalid", f"{flow.card.key} is on board '{flow.row.name}'. Leave `board` out.")
     stage = flow.board.find(wanted.stage).name if wanted.stage else None
@@ -64,12 +79,14 @@ def _claim_card(tx: Tx, agent: Agent, wanted: Wanted, key: str) -> Claim | str:
     if flow.card.status != "open":
         return f"{flow.card.key} is {flow.card.status}."
     if flow.row.paused:
-        return f"Board '{flow.row.name}' is paused."
+        return f"Board '{flow.row.name}' is paused. Tell the user."
     state = "; ".join(f"{track.stage} is {track.status}" for track in flow.tracks)
     if any(_held_by(tx, track, agent) for track in tracks):
         return f"{flow.card.key}: {state}, by you. If you lost the lease, call stage_claim with resume: true."
     if any(track.status == "ready" and not _open_to(flow, track, agent) for track in due):
-        return f"{flow.card.key}: {state}, but separate_from keeps it for an agent that did not do the earlier work."
+        return (
+            f"{flow.card.key}: {state}, but separate_from keeps it for another agent than you. Tell the user."
+        )
     return f"{flow.card.key}: {state}. Call stage_wait with the card."
 
 

@@ -46,7 +46,7 @@ def _check(request: Row, decision: Decision) -> None:
         )
         raise Refusal("invalid", f"{name} is a {request.kind} request. Use `{command}`.")
     if decision.verdict == "answer" and not decision.comment.strip():
-        raise Refusal("invalid", "The answer is blank.")
+        raise Refusal("invalid", "The answer is blank. Type one.")
     if (
         decision.verdict == "reject"
         and request.kind == "gate"
@@ -111,7 +111,9 @@ def _decide_for_hub(tx: Tx, human: Human, request: Row, decision: Decision) -> J
 
 def require_approver(flow: Flow, human: Human, visit: Row) -> None:
     if not (stage := flow.stage(visit)).admits(human.name):
-        raise Refusal("not_allowed", f"Only {', '.join(stage.approvers)} may decide at '{stage.name}'.")
+        raise Refusal(
+            "not_allowed", f"Only {', '.join(stage.approvers)} may decide at '{stage.name}'. Ask one of them."
+        )
 
 
 def _staleness(request: Row, now: Json) -> str | None:
@@ -197,7 +199,9 @@ def reply(tx: Tx, typed: str, text: str, sender: str) -> Json:
     """An answer that came without a password, so only to an agent's own question."""
     flow, request = lock(tx, typed, sender)
     if flow is None or not takes_reply(request):
-        raise Refusal("not_allowed", f"{requests.label(request)} needs a human who is logged in.")
+        raise Refusal(
+            "not_allowed", f"{requests.label(request)} needs a human who is logged in. See `norns inbox`."
+        )
     _check(request, Decision("answer", text))
     facts = events.redacted(tx, {"request": requests.label(request), "verdict": "answer", "comment": text})
     flow.log("replied", **facts)

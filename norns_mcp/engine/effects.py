@@ -23,7 +23,9 @@ def journal(tx: Tx, at: Place, tool: str, connector: str | None, args: Json, ask
     flow, visit, run = leases.lock(tx, at)
     if tx.store.redact(args) != args:
         raise Refusal(
-            "not_allowed", "The arguments hold one of Norns's secrets. Take it out, and call again."
+            "not_allowed",
+            "The arguments hold one of Norns's secrets.",
+            then=f"Take it out, and call {tool} again.",
         )
     fingerprint = digest([tool, connector, args])
     for known in (
@@ -160,6 +162,11 @@ def get(tx: Tx, effect_id: int) -> Row:
 
 def of_visit(tx: Tx, visit_id: int) -> list[Row]:
     return tx.find(tables.effects, visit_id=visit_id)
+
+
+def awaited(effects: list[Row]) -> str | None:
+    """The status of the first write that is not settled, for which the later ones wait."""
+    return next((each.status for each in effects if each.status in handoffs.UNSETTLED), None)
 
 
 def as_json(effect: Row) -> Json:

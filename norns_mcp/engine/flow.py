@@ -54,9 +54,9 @@ class Flow(Tracks):
     def follow(
         self, visit: Row, outcome: str, line: list[str], feedback: Json | None = None, **values: object
     ) -> None:
-        """Ends a visit and takes its track along a line."""
+        """Ends a visit and takes its track along a line. The caller settles its lease or its request."""
         forward = self.board.is_forward(visit.stage, line[0])
-        self.leave(visit, outcome, line, feedback=feedback, went=line if forward else None, **values)
+        self.close(visit, outcome, line, feedback=feedback, went=line if forward else None, **values)
         targets = [name for name in line if name != DONE]
         if forward:
             self._advance(visit, targets)

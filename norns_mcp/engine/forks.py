@@ -15,7 +15,7 @@ FORKED_FROM = "forked_from"
 
 def fork(tx: Tx, human: Human, card: str, stage: str) -> Json:
     """Only stages that lead to `stage` are reused, so nothing beside or after it is inherited."""
-    old = Flow.of(tx, catalog.find(tx, card).id, human.name)
+    old = Flow.named(tx, card, human.name)
     human.require("approver", old.row.name)
     at = old.board.find(stage).name
     body = tx.large(tables.cards, old.card.id, "body")

@@ -21,12 +21,12 @@ UNSETTLED = ("held", "approved", "sending", "unknown")
 def validate(stage: Stage, summary: str, data: Any, recommendation: str | None) -> Json:
     """The part of a handoff that its author supplies."""
     if not check_text(summary, "summary").strip():
-        raise Refusal("invalid", "summary is blank. Say what you did, and submit again.")
+        raise Refusal("invalid", "summary is blank. Say what you did.")
     check_value(data, "data")
     if data is not None and len(summary.encode()) + size(data) > MAX_TEXT:
-        raise Refusal("too_large", f"A handoff is at most {MAX_TEXT:,} bytes. Shorten it, and submit again.")
+        raise Refusal("too_large", f"A handoff is at most {MAX_TEXT:,} bytes. Shorten it.")
     if stage.output and (problem := outputs.data_problem(stage.output, {} if data is None else data)):
-        raise Refusal("invalid", f"{problem}. Correct `data`, and submit again.")
+        raise Refusal("invalid", f"{problem}. Correct `data`.", then="Call stage_submit again.")
     findings.of(data)
     return {"summary": summary, "data": data, "recommendation": recommendation}
 
@@ -63,8 +63,6 @@ def submit(tx: Tx, at: Place, authored: Json, observed: Json, has_checks: bool) 
         raise Refusal("conflict", "The board changed just now. Call stage_submit again.")
     before = len(flow.visits)
     handoff = record(flow, visit, authored, observed, run.agent, run)
-    # The lease is ended below, together with its result; until then leaving the stage must not cancel it.
-    flow.ending = run
     proceed(flow, visit, handoff, has_checks)
     result = outcome(flow, visit, flow.visits[before:])
     flow.end_run(run, "submitted", result=result)

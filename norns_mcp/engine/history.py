@@ -80,7 +80,7 @@ def run(tx: Tx, viewer: Agent, run_id: int, output_after: int = 0) -> Json:
     """One run's exact brief, its calls, and the pieces of its output after a given one."""
     row = tx.get(tables.runs, id=run_id)
     if row is None:
-        raise Refusal("not_found", f"There is no run {run_id}.")
+        raise Refusal("not_found", f"There is no run {run_id}. `norns card log` names a card's runs.")
     key = catalog.find(tx, tx.row(tables.cards, row.card_id).key, viewer).key
     calls = tx.find(tables.calls, run_id=run_id)
     return {

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from norns_mcp.machine.definition import Board, Stage
 
 _ENDED = {
-    "submitted": "Its handoff was submitted. Call stage_wait with the card.",
-    "asked": "Its question is with a human. Call stage_wait with the card.",
+    "submitted": "Its handoff was submitted. Call stage_wait.",
+    "asked": "Its question is with a human. Call stage_wait.",
     "replaced": "Somebody has claimed the track since. Stop work on this card, and call stage_claim.",
 }
 

@@ -61,8 +61,6 @@ def read_page(tx: Tx, owner: str, handle: str, start: int) -> str:
         queries.page_text, owner=owner, handle=handle, start=min(start, 2**30) + 1, limit=MAX_RESULT + 1
     )
     if row is None:
-        raise Refusal(
-            "not_found", "That cursor has expired, or is another lease's. Call the tool again without it."
-        )
+        raise Refusal("not_found", "That cursor has expired, or is another lease's. Leave it out.")
     text: str = row.text
     return text

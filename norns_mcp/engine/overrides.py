@@ -11,7 +11,7 @@ from norns_mcp.values import Json, check_text
 
 
 def _open_card(tx: Tx, human: Human, card: str, role: str = "approver") -> Flow:
-    flow = Flow.of(tx, catalog.find(tx, card).id, human.name)
+    flow = Flow.named(tx, card, human.name)
     human.require(role, flow.row.name)
     if flow.card.status != "open":
         raise Refusal(
@@ -75,7 +75,10 @@ def release(tx: Tx, human: Human, card: str, stage: str | None = None) -> Json:
     only = flow.board.find(stage).name if stage else None
     held = [track for track in flow.tracks if track.status == "claimed" and only in (None, track.stage)]
     if not held:
-        raise Refusal("conflict", f"Nobody holds a lease on {flow.card.key}{f' at {only}' if only else ''}.")
+        raise Refusal(
+            "conflict",
+            f"Nobody holds a lease on {flow.card.key}{f' at {only}' if only else ''}. See `norns card show`.",
+        )
     events.log_signed(tx, flow.card.key, "leases_revoked", human, visits=[track.id for track in held])
     for track in held:
         leases.take_away(tx, tx.find(tables.runs, visit_id=track.id, ended_at=None)[0], human.name)
@@ -135,5 +138,5 @@ def pause(tx: Tx, human: Human, name: str, paused: bool) -> Json:
 
 
 def landed(tx: Tx, human: Human, card: str, said: list[str]) -> None:
-    flow = Flow.of(tx, catalog.find(tx, card).id, human.name)
+    flow = Flow.named(tx, card, human.name)
     events.log_signed(tx, flow.card.key, "landed", human, said=said)

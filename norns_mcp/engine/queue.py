@@ -85,11 +85,11 @@ class Queue:
                     word = "paused" if row.paused else status
                     totals[word] = totals.get(word, 0) + n
         if not totals:
-            return "There are no open cards. Call card_create to file one."
+            return "There are no open cards. Call card_create if the user wants one filed."
         others = ", ".join(f"{n} {status}" for status, n in totals.items())
         hint = (
             " Name a `board` to take another repository's cards."
             if "ready" in totals and self.by_repo
-            else ""
+            else " End your turn."
         )
         return f"Nothing is ready for you ({others}).{hint}"

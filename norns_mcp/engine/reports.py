@@ -24,7 +24,10 @@ def report(tx: Tx, agent: Agent, at: Place, output: str, usage: Json | None, fai
     flow = Flow.of(tx, at.card.id, agent.name)
     run, visit = tx.row(tables.runs, at.lease.id), flow.visit(at.visit.id)
     if run.holder != agent.holder:
-        raise Refusal("not_allowed", "Only the worker that claimed a lease reports on it.")
+        raise Refusal(
+            "not_allowed",
+            "Only the worker that claimed a lease reports on it. Call stage_claim for your own.",
+        )
     if output:
         tx.insert(tables.outputs, run_id=run.id, text=tx.store.redact(check_text(output, "output")))
     if usage:

@@ -50,7 +50,9 @@ def create_shipped(tx: Tx, draft: Draft) -> Json:
     """A new board from a template needs no password: it cannot weaken any board that exists."""
     tx.exclusive()
     if boards.by_name(boards.visible(tx), draft.definition["name"]):
-        raise Refusal("conflict", f"There is a board '{draft.definition['name']}' already.")
+        raise Refusal(
+            "conflict", f"There is a board '{draft.definition['name']}' already. Choose another name."
+        )
     return _store(tx, None, None, draft)
 
 
@@ -65,13 +67,15 @@ def _check_fits(tx: Tx, row: Row | None, board: Board) -> None:
             "conflict", f"There is a board '{row.name}'. Spell the name the same, or choose another."
         )
     if row.prefix != board.prefix and row.last_number:
-        raise Refusal("conflict", f"Board '{row.name}' has cards, so its prefix stays {row.prefix}.")
+        raise Refusal(
+            "conflict", f"Board '{row.name}' has cards, so its prefix stays {row.prefix}. Put it back."
+        )
     for stage, held in boards.counts(tx, row).items():
         if stage and stage not in board.position:
             message = (
                 f"Stage '{stage}' holds {sum(held.values())} card(s). Move or finish them before dropping it."
             )
-            raise Refusal("conflict", message)
+            raise Refusal("conflict", message, then="Tell the user.")
 
 
 def _store(tx: Tx, human: Human | None, row: Row | None, draft: Draft) -> Json:
@@ -182,5 +186,7 @@ def _require_base(row: Row | None, base: int | None) -> None:
     if row and row.revision != base:
         since = f"has changed since revision {base}" if base else "exists already"
         raise Refusal(
-            "conflict", f"Board '{row.name}' {since}. This proposal cannot apply; it needs making anew."
+            "conflict",
+            f"Board '{row.name}' {since}. This proposal cannot apply; it needs making anew.",
+            then="Call board_get, and propose your change to what it shows.",
         )

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from datetime import datetime
-from itertools import takewhile
+from datetime import datetime, timedelta
+from itertools import groupby
 from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
@@ -12,25 +12,44 @@ from norns_mcp.engine import boards, cards, events, jobs
 from norns_mcp.engine.actors import NORNS
 from norns_mcp.store import tables
 from norns_mcp.store.database import Row, Tx
+from norns_mcp.values import MAX_TITLE
 
 if TYPE_CHECKING:
     from norns_mcp.machine.definition import Board, Schedule
 
+_CHANGE = timedelta(hours=3)
+"""More than any zone's clocks change by."""
+
 
 def _slots(schedule: Schedule, moment: float, *, reverse: bool = False) -> Iterator[float]:
-    """The slots after a moment, or those up to it, nearest first."""
+    """The slots after a moment, or those up to it, nearest first.
+
+    cronsim only matches the wall clock here: given a zone, it misses slots where clocks change by half an hour.
+    """
     from cronsim import CronSim
 
-    start = datetime.fromtimestamp(int(moment) + reverse, ZoneInfo(schedule.timezone))
-    slots = (each.timestamp() for each in CronSim(schedule.cron, start, reverse=reverse))
-    # In the hour that autumn repeats, the wall clock's order is not time's.
-    return (each for each in slots if (each <= moment) == reverse)
+    zone = ZoneInfo(schedule.timezone)
+    fixed = not any(field.startswith("*") for field in schedule.cron.split()[:2])
+    # Around a change the wall clock's order is not time's. So start beyond it, and sort each day.
+    start = datetime.fromtimestamp(int(moment), zone).replace(tzinfo=None) + (
+        _CHANGE if reverse else -_CHANGE
+    )
+    for _, day in groupby(CronSim(schedule.cron, start, reverse=reverse), datetime.date):
+        slots = {slot for wall in day for slot in _moments(wall, zone, fixed)}
+        yield from sorted((slot for slot in slots if (slot <= moment) == reverse), reverse=reverse)
+
+
+def _moments(wall: datetime, zone: ZoneInfo, fixed: bool) -> list[float]:
+    """When clocks show a time. As in cron, a fixed time comes once, even if they skip or repeat it."""
+    first, second = (wall.replace(tzinfo=zone, fold=fold).timestamp() for fold in (0, 1))
+    if first > second:
+        return _moments(wall + timedelta(minutes=1), zone, fixed) if fixed else []
+    return [first] if fixed else [first, second]
 
 
 def latest_slot(schedule: Schedule, due: float, now: float) -> float:
     """The last slot up to now, given one that is due."""
-    near = max(due, next(_slots(schedule, now, reverse=True)))
-    return max([near, *takewhile(lambda slot: slot <= now, _slots(schedule, near))])
+    return max(due, next(_slots(schedule, now, reverse=True)))
 
 
 def _plan(tx: Tx, board: Row, schedule: Schedule) -> None:
@@ -61,7 +80,7 @@ def fire(tx: Tx, job: Row) -> None:
     slot = latest_slot(schedule, job.payload["slot"], tx.now)
     if not board.paused and not _paused_at(tx, board, slot):
         local = datetime.fromtimestamp(slot, ZoneInfo(schedule.timezone))
-        title = schedule.title.replace("{date}", local.date().isoformat())[: cards.MAX_TITLE]
+        title = schedule.title.replace("{date}", local.date().isoformat())[:MAX_TITLE]
         external_id = f"{cards.RESERVED}schedule:{schedule.name}:{local.isoformat()}"
         cards.insert(tx, NORNS, board, title, schedule.body, external_id=external_id)
     _plan(tx, board, schedule)

@@ -86,10 +86,6 @@ def confined(tx: Tx, agent: Agent) -> Agent | None:
     return _within(agent, row) if row else None
 
 
-def still_holds(tx: Tx, agent: Agent) -> bool:
-    return confined(tx, agent) is not None
-
-
 def _within(agent: Agent, row: Row) -> Agent:
     return agent if row.boards is None else replace(agent, boards=frozenset(filter(agent.sees, row.boards)))
 

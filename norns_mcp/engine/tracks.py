@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Self
 
-from norns_mcp.engine import boards, events, requests
+from norns_mcp.engine import boards, catalog, events, requests
+from norns_mcp.engine.actors import Agent
 from norns_mcp.store import tables
 from norns_mcp.store.database import Row, Tx
 from norns_mcp.values import Json
@@ -29,11 +30,18 @@ class Tracks:
         self.visits = tx.find(tables.visits, card_id=card.id) if visits is None else visits
         self.opened: list[Row] = []
         """The requests opened in this transaction."""
-        self.ending: Row | None = None
 
     @classmethod
     def of(cls, tx: Tx, card_id: int, actor: str) -> Self:
         card = tx.row(tables.cards, card_id, lock=True)
+        return cls(tx, card, tx.row(tables.boards, card.board_id), actor)
+
+    @classmethod
+    def named(cls, tx: Tx, key: str, actor: str, agent: Agent | None = None) -> Self:
+        card = catalog.find(tx, key, agent)
+        if not tx.store.local:
+            return cls.of(tx, card.id, actor)
+        # SQLite's one writer has the card locked already, which saves reading it again.
         return cls(tx, card, tx.row(tables.boards, card.board_id), actor)
 
     @property
@@ -70,7 +78,7 @@ class Tracks:
 
     def interrupt(self, visit: Row, outcome: str) -> None:
         """Ends the lease or withdraws the request that a track is waiting on. Its held writes stay."""
-        if visit.status == "claimed" and not (self.ending and self.ending.visit_id == visit.id):
+        if visit.status == "claimed":
             for run in self.tx.find(tables.runs, visit_id=visit.id, ended_at=None):
                 self.end_run(run, outcome)
         elif visit.status in ("waiting_approval", "waiting_answer", "waiting", "escalated"):
@@ -91,7 +99,11 @@ class Tracks:
         return self.tx.find(tables.effects, visit_id=visit.id) if visit.writes else []
 
     def leave(self, visit: Row, outcome: str, to: list[str], **values: Any) -> None:
+        """Takes a track away from whoever has it."""
         self.interrupt(visit, "cancelled")
+        self.close(visit, outcome, to, **values)
+
+    def close(self, visit: Row, outcome: str, to: list[str], **values: Any) -> None:
         for effect in self.writes(visit):
             if effect.status in ("held", "approved"):
                 self.drop_write(effect, "Withdrawn: the card left the stage.")

@@ -63,7 +63,11 @@ def find(tx: Tx, name: str | None) -> Row:
     for user in users:
         if name is None or user.name.casefold() == name.strip().casefold():
             return user
-    raise Refusal("not_found", f"There is no user {quoted(name)}.")
+    raise _unknown(name)
+
+
+def _unknown(name: str | None) -> Refusal:
+    return Refusal("not_found", f"There is no user {quoted(name)}. See `norns user list`.")
 
 
 def current_key(tx: Tx, user: Row) -> Row:
@@ -153,7 +157,7 @@ def _attempt(tx: Tx, name: str | None) -> tuple[Row, Row]:
     """Counts the attempt as a failure beforehand, so that parallel guesses count too."""
     user = tx.row(tables.users, find(tx, name).id, lock=True)
     if user.removed_at is not None:
-        raise Refusal("not_found", f"There is no user {quoted(user.name)}.")
+        raise _unknown(user.name)
     if user.locked_until > tx.now:
         wait = int(user.locked_until - tx.now) + 1
         raise Refusal("unavailable", f"Too many wrong passwords. Try again in {wait} s.", retry_after=wait)

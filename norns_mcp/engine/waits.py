@@ -19,7 +19,11 @@ def delegate(tx: Tx, agent: Agent, at: Place, board: str, title: str, body: str,
     flow, visit, _ = leases.lock(tx, at)
     parent, allowed = flow.card, flow.stage(visit).delegates
     if board.strip().casefold() not in map(str.casefold, allowed):
-        options = f"It may use: {', '.join(allowed)}." if allowed else "Call stage_ask if it should."
+        options = (
+            f"Call card_delegate with one of: {', '.join(allowed)}."
+            if allowed
+            else "Call stage_ask if it should."
+        )
         raise Refusal("not_allowed", f"Stage '{visit.stage}' does not delegate to {quoted(board)}. {options}")
     row = boards.named(tx, board)
     external_id = f"{cards.RESERVED}child:{parent.key}:{digest((key or title).strip())[:16]}"

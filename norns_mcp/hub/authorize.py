@@ -73,25 +73,21 @@ def _find_tool(turn: Turn) -> Entry:
     hub, name = turn.hub, turn.name
     if entry := hub.catalogue.entries.get(name):
         if not entry.offered_to(turn.agent):
-            raise Refusal(
-                "not_allowed", f"{name} is unavailable here: the server's --plugins leaves out its plugin."
-            )
+            raise Refusal("not_allowed", f"The server's --plugins leaves out {name}. Tell the user.")
         return entry
     if name in loop.NAMES:
-        advice = (
-            "You have one stage to do: end it with stage_submit." if turn.agent.lease else "Call it directly."
-        )
-        raise Refusal("not_allowed", f"{name} is not available to you. {advice}")
+        then = "You have one stage to do. Call stage_submit to end it." if turn.agent.lease else ""
+        raise Refusal("not_allowed", f"{name} is not available to you.", then=then)
     for plugin in hub.plugins.found.values():
         if plugin.error and name.startswith(f"{plugin.name}_"):
             raise Refusal(
                 "unavailable", f"Plugin '{plugin.name}' failed to load: {plugin.error}. Tell the user."
             )
-    hint = (
-        near_miss(name, [*hub.catalogue.entries, *loop.NAMES])
-        or " Call stage_brief to see your stage's tools."
+    hint = near_miss(name, [*hub.catalogue.entries, *loop.NAMES])
+    then = (
+        "Call stage_brief for your tools." if turn.place else "Call board_get for those that need no lease."
     )
-    raise Refusal("not_found", f"There is no tool {quoted(name)}.{hint}")
+    raise Refusal("not_found", f"There is no tool {quoted(name)}.{hint} {then}")
 
 
 def _is_granted(turn: Turn, entry: Entry) -> bool:

@@ -12,6 +12,7 @@ from norns_mcp import engine, paths
 from norns_mcp.engine.revisions import Draft
 from norns_mcp.errors import Refusal, quoted
 from norns_mcp.files import parse_toml, read_text
+from norns_mcp.hub import presence
 from norns_mcp.machine import boardfile, validation
 from norns_mcp.machine.definition import Board
 from norns_mcp.values import Json
@@ -56,7 +57,7 @@ def _workspace(workspace: str, folder: Path | None) -> str:
         raise Refusal("invalid", f"key 'workspace': {quoted(workspace)} is relative. Give the whole path.")
     path = os.path.realpath(os.path.join(folder or "", path))
     if not os.path.isdir(path):
-        raise Refusal("invalid", f"key 'workspace': there is no folder {path[:300]}.")
+        raise Refusal("invalid", f"key 'workspace': there is no folder {path[:300]}. Correct the path.")
     return path
 
 
@@ -138,10 +139,8 @@ def propose_new(hub: Hub, agent: Agent, definition: Json, reason: str) -> Json:
 
 
 def _propose(hub: Hub, agent: Agent, definition: Json, base: int | None, reason: str) -> Json:
-    from norns_mcp.hub.loop import with_advice
-
     checked = draft(hub, definition, Path(agent.checkout) if agent.checkout else None)
-    return with_advice(hub, hub.write(engine.revisions.propose, agent, checked, base, reason))
+    return presence.advised(hub, hub.write(engine.revisions.propose, agent, checked, base, reason))
 
 
 def add_to_lobby(hub: Hub, human: Human, agent: Agent, name: str | None, tools: list[str]) -> Json:

@@ -53,10 +53,8 @@ class CallLog:
                 return
             with self._lock:
                 self._pending.append(call)
-            # Norns's own writes, and remote ones, have logged an event in their own transaction already.
-            plugin_write = (
-                entry and entry.tool.effect == "write" and not entry.tool.inline and entry.plugin != "stage"
-            )
+            # An inline write only calls Norns. Like a remote one, it has logged its own event already.
+            plugin_write = entry and entry.tool.effect == "write" and not entry.tool.inline
             if plugin_write or len(self._pending) >= BATCH:
                 self.flush()
         except Refusal as error:

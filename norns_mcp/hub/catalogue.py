@@ -12,6 +12,7 @@ from norns_mcp.hub.connectors import Connector
 from norns_mcp.hub.plugins import TOOL_NAME, Plugin
 from norns_mcp.hub.tools import Tool
 from norns_mcp.machine.allowlists import allows
+from norns_mcp.values import Json
 
 if TYPE_CHECKING:
     from norns_mcp.engine.actors import Agent
@@ -37,8 +38,18 @@ class Entry:
     def owners(self) -> tuple[str, ...]:
         return (self.plugin, self.connector) if self.connector else (self.plugin,)
 
+    @property
+    def always_listed(self) -> bool:
+        return self.tool.lobby and self.plugin in LISTED
+
     def offered_to(self, agent: Agent) -> bool:
         return agent.plugins is None or not agent.plugins.isdisjoint(self.owners)
+
+    def described_to(self, agent: Agent) -> Json:
+        """What a claim says of it: only the name, if the agent's tool list has the rest."""
+        if agent.lease or agent.plugins is not None or self.always_listed:
+            return {"name": self.name}
+        return {"name": self.name, "description": f"{self.tool.signature} {self.tool.description}"}
 
 
 def entries_of(plugin: Plugin) -> list[Entry]:
@@ -92,6 +103,9 @@ class Catalogue:
             }
         return known[key]
 
+    def of_stage(self, agent: Agent, allowlist: Sequence[str]) -> list[Entry]:
+        return [entry for entry in self.granted(allowlist).values() if entry.offered_to(agent)]
+
     def grants(self, allowlist: Sequence[str], tool: str) -> bool:
         return tool in self.granted(allowlist)
 
@@ -99,12 +113,9 @@ class Catalogue:
         """Signatures of the tools that need no lease and are not in the default list."""
         granted = self.granted(allowlist)
         return [
-            f"{name}({', '.join(entry.tool.describe(name)['args'])})"
+            f"{name} {entry.tool.signature}"
             for name, entry in self.entries.items()
             if entry.offered_to(agent)
-            and (
-                entry.plugin not in LISTED
-                if entry.tool.lobby
-                else name in granted and entry.tool.effect != "remote"
-            )
+            and not entry.always_listed
+            and (entry.tool.lobby or (name in granted and entry.tool.effect != "remote"))
         ]

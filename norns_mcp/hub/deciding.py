@@ -83,7 +83,8 @@ def refresh(hub: Hub, human: Human, typed: str) -> Json:
     request, place = _open_request(hub, human, typed)
     if place is None or request.kind != "gate":
         raise Refusal(
-            "invalid", f"Only a gate can be refreshed; {engine.requests.label(request)} is a {request.kind}."
+            "invalid",
+            f"Only a gate can be refreshed; {engine.requests.label(request)} is a {request.kind}. See `norns inbox`.",
         )
     handoff = replace(_handoff(hub, place), observed={}, refresh=True)
     observed, has_checks = rules.observe(hub, human.as_agent(), place, handoff)
@@ -119,7 +120,9 @@ def land(hub: Hub, human: Human, card: str) -> Json:
     place = hub.read(engine.leases.of_visit, hub.read(engine.history.visits, row)[-1].id)
     human.require("approver", place.row.name)
     if row.status != "done":
-        raise Refusal("conflict", f"{row.key} is {row.status}. Only a done card can land.")
+        raise Refusal(
+            "conflict", f"{row.key} is {row.status}. Only a done card can land; see `norns card show`."
+        )
     said = rules.land(hub, human.as_agent(), place)
     hub.write(engine.overrides.landed, human, row.key, said)
     return {"card": row.key, "landed": said}

@@ -11,7 +11,7 @@ import orjson
 
 from norns_mcp import engine
 from norns_mcp.errors import Refusal
-from norns_mcp.hub import loop, results, rules, writes
+from norns_mcp.hub import loop, presence, results, rules, writes
 from norns_mcp.hub.authorize import Turn, authorize
 from norns_mcp.hub.call import Call
 from norns_mcp.hub.catalogue import Entry
@@ -70,25 +70,21 @@ def _step(turn: Turn, arguments: Json, started: float, work: Callable[[], Any]) 
         text = result.text if isinstance(result, Answer) else results.render(turn, result)
     except Refusal as error:
         refusal = error
+    except engine.leases.Repeated as repeated:
+        text = results.render(turn, presence.advised(hub, repeated.result))
     except Exception as error:
-        if isinstance(error, engine.leases.Repeated):
-            text = results.render(turn, loop.with_advice(hub, error.result))
-        else:
-            log.exception("%s failed", turn.name)
-            refusal = Refusal(
-                "unavailable", f"{turn.name} failed: {hub.plugins.explain(error)}. Tell the user."
-            )
+        log.exception("%s failed", turn.name)
+        refusal = Refusal("unavailable", f"{turn.name} failed: {hub.plugins.explain(error)}. Tell the user.")
     if hub.is_ready:
         hub.calls.add(turn, turn.entry, arguments, refusal, time.perf_counter() - started)
-    return Answer(results.refusal_text(hub, refusal), True) if refusal else Answer(text)
+    return Answer(results.refusal_text(turn, refusal), True) if refusal else Answer(text)
 
 
 def _arguments(entry: Entry, called: str, arguments: Json) -> Json:
+    given = {key: value for key, value in arguments.items() if key != "lease"}
     if called != "stage_call" or entry.name == "stage_call":
-        return {key: value for key, value in arguments.items() if key != "lease"}
-    envelope = loop.call.bind(
-        loop.call.parse({key: value for key, value in arguments.items() if key != "lease"})
-    )
+        return given
+    envelope = loop.call.bind(loop.call.parse(given))
     return {**(envelope["args"] or {}), **({"cursor": envelope["cursor"]} if envelope["cursor"] else {})}
 
 
@@ -119,5 +115,6 @@ def call(hub: Hub, agent: Agent, name: str, arguments: Json) -> Any:
 
 
 def timed_out(name: str, seconds: float) -> Answer:
-    message = f"{name} gave no answer within {seconds:g} s, and may still be running. Look before you call it again."
-    return Answer(dumps(Refusal("unavailable", message).as_json()), True)
+    message = f"{name} gave no answer within {seconds:g} s, and may still be running."
+    then = f"See what it has done, and only then call {name} again."
+    return Answer(dumps(Refusal("unavailable", f"{message} {then}").as_json()), True)

@@ -109,7 +109,9 @@ class Hub:
             if not self.home.is_dir():
                 raise Refusal("invalid", f"The home {self.home} is a file. Choose a folder.") from None
         except OSError as error:
-            raise Refusal("unavailable", f"Cannot use the home {self.home}: {error.strerror}.") from None
+            raise Refusal(
+                "unavailable", f"Cannot use the home {self.home}: {error.strerror}. Choose another --home."
+            ) from None
         store = Store(self.home, self.url, self._clock)
         store.redact, store.on_jobs = self.connectors.redactor.value, self.jobs.on_added
         store.on_event = self._subscriptions.on_event

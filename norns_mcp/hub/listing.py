@@ -22,14 +22,11 @@ def tools(hub: Hub, agent: Agent) -> list[Json]:
         hub.ready()
         place = hub.read(engine.leases.find, agent, agent.lease)
         allowlist = place.stage.allowlist if place.visit.stage in place.board.position else []
-        granted = hub.catalogue.granted(allowlist).values()
-        return [*own, *(_listed(entry, cursor=True) for entry in granted if entry.offered_to(agent))]
+        return [*own, *(_listed(entry, cursor=True) for entry in hub.catalogue.of_stage(agent, allowlist))]
     if agent.plugins is None:
         # Only these plugins, and no database: this is the list that a client waits for at start.
-        lobby = [
-            entry for plugin in hub.plugins.load(LISTED) for entry in entries_of(plugin) if entry.tool.lobby
-        ]
-        return [*own, *map(_listed, lobby)]
+        entries = [entry for plugin in hub.plugins.load(LISTED) for entry in entries_of(plugin)]
+        return [*own, *(_listed(entry) for entry in entries if entry.always_listed)]
     hub.ready()
     named = [entry for entry in hub.catalogue.entries.values() if entry.offered_to(agent)]
     return [*own, *(_listed(entry, lease=not entry.tool.lobby, cursor=True) for entry in named)]

@@ -33,7 +33,11 @@ class PluginFault(Refusal):
     """A hook raised something other than a refusal, or did not answer."""
 
     def __init__(self, plugin: str, what: str) -> None:
-        super().__init__("unavailable", f"Plugin '{plugin}' {what}. A human can look with `norns plugins`.")
+        super().__init__(
+            "unavailable",
+            f"Plugin '{plugin}' {what}. A human can look with `norns plugins`.",
+            then="Tell the user.",
+        )
 
 
 @dataclass

@@ -42,7 +42,12 @@ def review_link(hub: Hub, request: str) -> str | None:
     return url and f"{url}/requests/{request}"
 
 
-def tell_user(hub: Hub, result: Json) -> str:
+def advised(hub: Hub, result: Json) -> Json:
+    """A result that names a request also says what to tell the user."""
+    return {**result, "tell_user": _tell_user(hub, result)} if "request" in result else result
+
+
+def _tell_user(hub: Hub, result: Json) -> str:
     request = result["request"]
     if link := review_link(hub, request):
         return f"{request} waits for you: {link}"

@@ -9,6 +9,7 @@ import orjson
 
 from norns_mcp import engine
 from norns_mcp.errors import Refusal
+from norns_mcp.hub import advice
 from norns_mcp.values import MAX_MESSAGE, MAX_RESULT, dumps, fit, offset
 
 if TYPE_CHECKING:
@@ -87,6 +88,13 @@ def refusal_json(hub: Hub, refusal: Refusal) -> dict[str, Any]:
     return {**orjson.loads(details), **short} if len(details) < MAX_RESULT // 2 - 100 else short
 
 
-def refusal_text(hub: Hub, refusal: Refusal) -> str:
-    found = refusal_json(hub, refusal)
-    return dumps({"error": found["error"], "message": found["message"], **found})
+def refusal_text(turn: Turn, refusal: Refusal) -> str:
+    if turn.agent.lease and refusal.code == "lease_lost":
+        # The usual advice names tools that a server for one stage does not have.
+        refusal = Refusal("lease_lost", "Your lease has ended. Stop work, and tell the user.")
+    found = refusal_json(turn.hub, refusal)
+    has_lease = turn.place is not None and turn.place.lease.ended_at is None
+    message = advice.advised(refusal, found.pop("message"), turn.name, has_lease)
+    return dumps(
+        {"error": found.pop("error"), "message": turn.hub.connectors.redactor.text(message), **found}
+    )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -15,11 +14,10 @@ from norns_mcp.hub.threads import Later
 from norns_mcp.values import MAX_RESULT, Json, dumps, fill, fit, offset, size
 
 if TYPE_CHECKING:
-    from norns_mcp.engine.claims import Claim, Wanted
+    from norns_mcp.engine.claims import Claim
     from norns_mcp.engine.leases import Place
+    from norns_mcp.engine.queue import Wanted
     from norns_mcp.hub.authorize import Turn
-    from norns_mcp.hub.hub import Hub
-    from norns_mcp.store.database import Row
 
 
 def claim(turn: Turn, wanted: Wanted) -> Json | Later:
@@ -46,12 +44,7 @@ def _hand_over(turn: Turn, taken: Claim) -> Json:
             raise
         parked = hub.write(engine.leases.escalate, place, "plugin", refusal.message)
         reason = f"{place.card.key} is escalated at '{place.visit.stage}': {refusal.message}"
-        return {
-            "lease": None,
-            "reason": reason,
-            "request": parked["request"],
-            "tell_user": presence.tell_user(hub, parked),
-        }
+        return presence.advised(hub, {"lease": None, "reason": reason, "request": parked["request"]})
     head = {
         "lease": taken.lease,
         "card": place.card.key,
@@ -89,12 +82,11 @@ def brief_page(turn: Turn, text: str, head: Json, cursor: str | None) -> Json:
     start, room = offset(cursor), MAX_RESULT - size(head) - 60
     part = fit(text[start:], max(room, 1000))
     end = start + len(part)
-    granted = turn.hub.catalogue.granted(turn.at.stage.allowlist)
-    offered = [entry for entry in granted.values() if entry.offered_to(turn.agent)]
+    offered = turn.hub.catalogue.of_stage(turn.agent, turn.at.stage.allowlist)
     tools: list[Json] = []
     if end >= len(text):
         room -= size(part)
-        tools = fill((entry.tool.describe(entry.name) for entry in offered[end - len(text) :]), room)
+        tools = fill((entry.described_to(turn.agent) for entry in offered[end - len(text) :]), room)
         if (part or head) and size(tools) > room:
             tools = []
     end += len(tools)
@@ -115,20 +107,3 @@ def submit(turn: Turn, summary: str, data: Any, recommendation: str | None) -> J
     result = hub.write(engine.handoffs.submit, place, authored, observed, has_checks)
     hub.keeper.forget(place)
     return result
-
-
-def await_writes(hub: Hub, place: Place, deadline: float) -> list[Json]:
-    def writes() -> list[Row]:
-        """Not those of a lease that came after this one."""
-        return [
-            each
-            for each in hub.read(engine.effects.of_visit, place.visit.id)
-            if each.run_id <= place.lease.id
-        ]
-
-    def settled() -> bool:
-        pending = [each for each in writes() if each.status in engine.handoffs.UNSETTLED]
-        return not pending or pending[0].status == "unknown"
-
-    hub.changes.until(settled, deadline - time.monotonic())
-    return [engine.effects.as_json(each) for each in writes()]

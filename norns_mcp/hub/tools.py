@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal, get_args, get_type_hints
 import orjson
 
 from norns_mcp.errors import Refusal, explain, near_miss, quoted
-from norns_mcp.values import Json, check_value
+from norns_mcp.values import Json, check_value, dumps
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 Effect = Literal["read", "write", "remote"]
 
 _SENT_AS_TEXT = {"object", "array", "integer", "number", "boolean"}
+_SHORT_TYPES = {"integer": "int", "boolean": "bool"}
 
 
 @dataclass(eq=False)
@@ -85,13 +86,22 @@ class Tool:
         flat.pop("additionalProperties", None)
         return flat
 
-    def describe(self, name: str) -> Json:
-        """The short form that an agent reads in a claim."""
-        return {"name": name, "description": self.description, "args": self._brief_arguments}
-
     @cached_property
-    def _brief_arguments(self) -> Json:
-        return _brief_arguments(self.input_schema)
+    def signature(self) -> str:
+        """The arguments in short: `{path, limit?: int}`. One with no type is text.
+
+        `cursor` is left out, because `stage_call` takes it and a result offers it.
+        """
+        properties = {
+            name: each for name, each in self.input_schema["properties"].items() if name != "cursor"
+        }
+        return _short_object({**self.input_schema, "properties": properties})
+
+    def describe(self, name: str) -> Json:
+        required = self.input_schema.get("required", ())
+        return {
+            "args": [each if each in required else f"{each}?" for each in self.input_schema["properties"]]
+        }
 
     def parse(self, arguments: Json) -> Json:
         """Checks what an agent sent. Returns it as JSON values, without the nulls that mean "omitted"."""
@@ -99,10 +109,7 @@ class Tool:
         given = {}
         for name, value in arguments.items():
             if name not in properties and self.schema is None:
-                hint = (
-                    near_miss(name, properties) or f" The arguments are: {', '.join(properties) or 'none'}."
-                )
-                raise Refusal("invalid", f"Unknown argument {quoted(name)}.{hint}")
+                raise self._misused(f"Unknown argument {quoted(name)}.{near_miss(name, properties)}")
             if isinstance(value, str) and _type_of(properties.get(name)) in _SENT_AS_TEXT:
                 with suppress(ValueError, RecursionError):
                     value = json.loads(value)
@@ -120,8 +127,11 @@ class Tool:
         try:
             model = self._model.__pydantic_validator__.validate_json(orjson.dumps(arguments))
         except ValidationError as error:
-            raise Refusal("invalid", f"{explain(error)}. Correct it and call again.") from None
+            raise self._misused(f"{explain(error)}.") from None
         return {name[4:]: value for name, value in vars(model).items()}
+
+    def _misused(self, problem: str) -> Refusal:
+        return Refusal("invalid", f"{problem} The arguments are {self.signature}.")
 
 
 def tool(
@@ -175,7 +185,7 @@ def flatten(schema: Json, definitions: Json, inside: tuple[str, ...] = ()) -> Js
         # Text wins, or "1.10" would be taken for a number that was sent as text.
         chosen = next((option for option in options if option.get("type") == "string"), options[0])
         return flatten({**chosen, **flat}, definitions, inside)
-    if flat.get("default") is None or flat["default"] in ("", [], {}):
+    if (default := flat.get("default")) is False or default in (None, "", [], {}):
         flat.pop("default", None)
     if flat.get("additionalProperties") is True:
         del flat["additionalProperties"]
@@ -189,25 +199,23 @@ def flatten(schema: Json, definitions: Json, inside: tuple[str, ...] = ()) -> Js
     return flat
 
 
-def _brief_arguments(schema: Json) -> Json:
-    required = schema.get("required", ())
-    return {
-        name if name in required else f"{name}?": _brief_type(each)
-        for name, each in schema.get("properties", {}).items()
-    }
+def _short_object(schema: Json) -> str:
+    parts = []
+    for name, each in schema["properties"].items():
+        label, kind = name if name in schema.get("required", ()) else f"{name}?", _short_type(each)
+        parts.append(label if kind == "string" else f"{label}: {kind}")
+    return f"{{{', '.join(parts)}}}"
 
 
-def _brief_type(schema: Any) -> Any:
+def _short_type(schema: Any) -> str:
     kind = _type_of(schema)
     if kind == "any":
-        return schema or kind
+        return dumps(schema) if schema else kind
     if kind == "object" and schema.get("properties"):
-        return _brief_arguments(schema)
-    if kind == "array":
-        item = _brief_type(schema.get("items", {}))
-        if not isinstance(item, str):
-            return [item]
-        kind = f"[{item}]"
+        kind = _short_object(schema)
+    elif kind == "array":
+        kind = f"[{_short_type(schema.get('items'))}]"
     elif "enum" in schema:
         kind = "|".join(map(str, schema["enum"]))
-    return f"{kind}: {schema['description']}" if "description" in schema else kind
+    kind = _SHORT_TYPES.get(kind, kind)
+    return f"{kind} ({schema['description']})" if "description" in schema else kind

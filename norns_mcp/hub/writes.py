@@ -64,9 +64,11 @@ def await_sent(hub: Hub, card_id: int, visit_id: int, seconds: float) -> None:
 
     def sent() -> bool:
         hub.jobs.drain(card_id, only=("write",))
-        effects = hub.read(engine.effects.of_visit, visit_id)
-        pending = [each for each in effects if each.status in engine.handoffs.UNSETTLED]
-        return not pending or pending[0].status in ("held", "unknown")
+        return engine.effects.awaited(hub.read(engine.effects.of_visit, visit_id)) in (
+            None,
+            "held",
+            "unknown",
+        )
 
     hub.changes.until(sent, seconds)
 
@@ -79,16 +81,16 @@ def _answer(hub: Hub, effect: Row) -> Any:
         case "failed":
             raise Refusal.from_json(effect.result)
         case "dropped":
-            raise Refusal(
-                "not_allowed", f"This write was dropped. {state['comment']}".strip(), status="dropped"
-            )
+            then = "Do not repeat it. Go on without it, or call stage_ask."
+            message = f"This write was dropped. {state['comment']}".strip()
+            raise Refusal("not_allowed", message, then=then, status="dropped")
         case "unknown":
             message = (
                 "Norns cannot tell whether this write went through, and has asked a human. Call stage_wait."
             )
             raise Refusal("outcome_unknown", message, request=state["request"])
         case "held":
-            return Pending(status="held", request=state["request"], tell_user=presence.tell_user(hub, state))
+            return Pending(presence.advised(hub, {"status": "held", "request": state["request"]}))
     return Pending(state)
 
 
@@ -131,7 +133,7 @@ def _try(hub: Hub, entry: Entry, call: Call, effect: Row) -> tuple[str, Json] | 
     except Refusal as refusal:
         if refusal.code == "outcome_unknown" or isinstance(refusal, PluginFault):
             return None
-        return "failed", results.refusal_json(hub, refusal)
+        return "failed", results.refusal_json(hub, refusal) | ({"then": refusal.then} if refusal.then else {})
     return _done(hub, entry.name, result)
 
 

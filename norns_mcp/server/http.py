@@ -186,7 +186,8 @@ class Endpoint:
             return JSONResponse(refusal.as_json(), 401, {"WWW-Authenticate": challenge})
         if not self._limit.allows(agent.holder):
             refusal = Refusal(
-                "unavailable", f"A token makes at most {hub.settings.rate_limit} requests a second."
+                "unavailable",
+                f"A token makes at most {hub.settings.rate_limit} requests a second. Try again in a second.",
             )
             return JSONResponse(refusal.as_json(), 429, {"Retry-After": "1"})
         if request.method != "POST":

@@ -22,7 +22,8 @@ class Unreadable(Exception):
         request_id = json.loads(found[1]) if found and not re.match(rb"-?0\d", found[1]) else None
         self.identified = request_id is not None
         if self.identified and code != types.PARSE_ERROR and b'"tools/call"' in line[:EDGE] + line[-EDGE:]:
-            content = [{"type": "text", "text": dumps(refusal.as_json())}]
+            told = {**refusal.as_json(), "message": f"{refusal.message} Then call the same tool again."}
+            content = [{"type": "text", "text": dumps(told)}]
             outcome = {"result": {"content": content, "isError": True, "resultType": "complete"}}
         else:
             outcome = {"error": {"code": code, "message": refusal.message, "data": refusal.as_json()}}

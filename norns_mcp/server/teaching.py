@@ -3,17 +3,13 @@
 from dataclasses import dataclass
 
 INSTRUCTIONS = """\
-Norns is a Kanban board whose cards pass through stages, with a human's gate between them. Work a card only \
-when the user asks you to.
-1. stage_claim gives you a lease, a brief and the stage's tools. If it returns a cursor, read on with stage_brief.
-2. Do what the brief says, and only that stage. If there is a workspace, edit files only under its path. Run the \
-stage's tools with stage_call.
-3. stage_submit hands your work over. If it is refused, correct what it names and submit again. Use stage_ask for \
-a question to a human, stage_release to give up.
-4. If a result has tell_user, pass that on. Only a human can decide a request: never try to do it for them.
-5. Call stage_wait once. If a track is ready, claim it; if not, end your turn.
-card_create, card_list and card_get need no lease. board_get lists more tools that need none, for stage_call.
-If stage_claim is not listed, you hold a lease already: start with stage_brief."""
+Norns is a Kanban board with a human's gate between stages. Work a card only when the user asks.
+1. stage_claim gives a lease, a brief and tools for stage_call. If it is not listed, start with stage_brief.
+2. Do what the brief says and no more. Given a workspace, edit only under its path.
+3. End with stage_submit; or stage_ask for a human's answer, or stage_release to give up.
+4. Pass tell_user on. Never decide a request for the human.
+5. Call stage_wait once, with the lease. If a track is ready, claim it; else end your turn.
+Given a cursor, call again with it for more; after a claim, call stage_brief."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +25,7 @@ PROMPTS = {
         "Claim the next ready stage, do it, and submit it.",
         {"board": ("Only this board.", False), "card": ("Only this card.", False)},
         "Call stage_claim, do what its brief says, and call stage_submit. Tell me what tell_user says. Then call "
-        "stage_wait once, and go on if the card is ready again.",
+        "stage_wait once with the lease, and go on if the card is ready again.",
     ),
     "file_cards": Prompt(
         "Split a description into cards, and file them.",

@@ -13,8 +13,7 @@ def create(
     depends_on: list[str] | None = None,
     external_id: str | None = None,
 ) -> Json:
-    """File a card at the board's first stage. Higher priority goes first. A known external_id returns the
-    existing card."""
+    """File a card. Higher priority goes first. A known external_id returns its card."""
     return call.create_card(
         title,
         body=body,
@@ -27,7 +26,7 @@ def create(
 
 @tool(effect="read", lobby=True, inline=True)
 def get(call: Call, card: str, cursor: str | None = None) -> Json:
-    """Read a card and where it stands."""
+    """Read a card."""
     return call.get_card(card, cursor)
 
 

@@ -120,7 +120,7 @@ def test_the_declared_effect_and_not_the_name_decides_what_is_held(norns, ran):
 def test_a_boards_lobby_grants_tools_without_a_lease(norns, ran):
     norns.board(board("one", lobby=["demo_look"]))
     assert norns.call("stage_call", tool="demo_look") == {"n": 0}
-    assert "demo_look(n?)" in norns.call("board_get")["lobby"]
+    assert "demo_look {n?: int}" in norns.call("board_get")["lobby"]
 
 
 def test_an_agent_that_is_confined_to_a_board_sees_no_other(norns):

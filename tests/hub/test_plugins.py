@@ -45,7 +45,7 @@ def test_a_schema_is_flat_and_arguments_arrive_as_their_types(norns):
     }
     assert plot.input_schema["properties"] == {
         "points": {"type": "array", "items": point},
-        "json": {"type": "boolean", "default": False},
+        "json": {"type": "boolean"},
         "scale": {"type": "number"},
     }
     assert lease.call("demo_plot", points=[{"x": 1}], scale=2) == {"x": 1, "label": None}
