@@ -1,17 +1,11 @@
-"""A claim beside plain `git worktree add`, and git_status and git_diff beside plain git.
+"""A claim beside plain `git worktree add`, and git_status and git_diff beside plain git."""
 
-python -m tests.bench.git [--files N ...]
-"""
-
-import argparse
 import itertools
 import subprocess
-import tempfile
 import time
-from pathlib import Path
 
 from norns_mcp.testing import Kit
-from tests.bench.timing import call, elapsed, medians, table
+from tests.bench.timing import call, elapsed, medians, scaled, table
 from tests.support import repos
 from tests.support.boards import board
 from tests.support.wire import Wire
@@ -71,19 +65,6 @@ def measure(folder, files):
                 ]
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--files", type=int, nargs="+", default=[100, 20_000])
-    rows = []
-    for files in parser.parse_args().files:
-        with tempfile.TemporaryDirectory() as folder:
-            rows += measure(Path(folder), files)
-    table(
-        "Median milliseconds over stdio",
-        ["Files", "Call", "Norns", "Plain git", "Difference", "Target"],
-        rows,
-    )
-
-
-if __name__ == "__main__":
-    main()
+def main(homes):
+    rows = (row for files in scaled([100, 20_000], [10]) for row in measure(homes.scratch(), files))
+    table("Beside plain git (ms)", ["Files", "Call", "Norns", "Plain git", "Difference", "Target"], rows)

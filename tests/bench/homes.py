@@ -1,6 +1,11 @@
 """Homes with many cards and their histories, made through the engine."""
 
+import os
 import shutil
+import tempfile
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 
 from norns_mcp import engine
 from norns_mcp.engine.claims import Wanted
@@ -9,38 +14,64 @@ from norns_mcp.testing import Kit
 from tests.bench.corpus import Corpus
 
 BATCH = 250
+FORGOTTEN = 10
 
 
-def _work(tx, kit, corpus, card, verdict):
-    claim = engine.claims.claim(tx, kit.agent, Wanted(card=card))
-    authored = {"summary": corpus.words(60), "data": None, "recommendation": None}
-    request = engine.handoffs.submit(tx, claim.place, authored, {}, False)["request"]
-    if verdict:
-        engine.decisions.decide(tx, kit.human, request, Decision(verdict, corpus.words(8)))
+def repeat(kit, count, act):
+    for done in range(0, count, BATCH):
+        kit.hub.write(lambda tx, done=done: [act(tx) for _ in range(min(BATCH, count - done))])
 
 
-def _fill(tx, kit, corpus, count):
+def add(tx, kit, corpus, verdicts):
+    """A card, and a stage's work for each verdict. None leaves it at the gate."""
+    card = engine.cards.create(tx, kit.agent, corpus.title(), corpus.body())["id"]
+    for verdict in verdicts:
+        claim = engine.claims.claim(tx, kit.agent, Wanted(card=card))
+        authored = {"summary": corpus.words(60), "data": None, "recommendation": None}
+        request = engine.handoffs.submit(tx, claim.place, authored, {}, False)["request"]
+        if verdict:
+            engine.decisions.decide(tx, kit.human, request, Decision(verdict, corpus.words(8)))
+
+
+def _history(roll):
     """Of each hundred cards 30 are done, 9 are on their way, 1 is at a gate and 60 are new."""
-    for _ in range(count):
-        card = engine.cards.create(tx, kit.agent, corpus.title(), corpus.body())["id"]
-        roll = corpus.random.random()
-        verdicts = (
-            ["approve"] * 3 if roll < 0.3 else ["approve"] if roll < 0.39 else [None] if roll < 0.4 else []
-        )
-        for verdict in ["reject"] * (roll < 0.08) + verdicts:
-            _work(tx, kit, corpus, card, verdict)
+    ahead = ["approve"] * 3 if roll < 0.3 else ["approve"] if roll < 0.39 else [None] if roll < 0.4 else []
+    return ["reject"] * (roll < 0.08) + ahead
 
 
-def seeded(folder, sizes, seed):
-    """A home for each size, on the default board. Each grows from the one before."""
-    corpus, homes, made = Corpus(seed), {}, 0
-    with Kit(folder / "growing") as kit:
-        assert kit.human
-        for size in sorted(sizes):
-            while made < size:
-                kit.hub.write(_fill, kit, corpus, count := min(BATCH, size - made))
-                made += count
-            kit.restart()
-            homes[size] = shutil.copytree(kit.home, folder / f"home-{size}")
-    shutil.rmtree(folder / "growing")
-    return homes
+@dataclass
+class Homes:
+    folder: Path
+    sizes: list[int]
+    seed: int
+
+    @cached_property
+    def _seeded(self):
+        """On the default board. Each grows from the one before, and its oldest cards are alone in `review`."""
+        corpus, homes, made = Corpus(self.seed), {}, FORGOTTEN
+        with Kit(self.folder / "growing") as kit:
+            assert kit.human
+            repeat(kit, made, lambda tx: add(tx, kit, corpus, ["approve"] * 2))
+            for size in self.sizes:
+                repeat(kit, size - made, lambda tx: add(tx, kit, corpus, _history(corpus.random.random())))
+                made = size
+                kit.restart()
+                homes[size] = shutil.copytree(kit.home, self.folder / f"home-{size}")
+        shutil.rmtree(kit.home)
+        return homes
+
+    def copies(self, stack, sizes=None):
+        """A home of each size, for one part to change. Each has a folder to itself, until `stack` closes."""
+        made = {}
+        for size in sizes or self.sizes:
+            stack.callback(shutil.rmtree, folder := self.scratch())
+            made[size] = shutil.copytree(self._seeded[size], folder / "home")
+        os.sync()
+        return made
+
+    def scratch(self):
+        return Path(tempfile.mkdtemp(dir=self.folder))
+
+    def among(self, *wanted):
+        """Those of these sizes that there are, or else the largest."""
+        return [size for size in self.sizes if size in wanted] or self.sizes[-1:]

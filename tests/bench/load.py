@@ -1,19 +1,15 @@
-"""`python -m tests.bench.load [http|stdio]`: claim-and-submit cycles a second, and where the CPU time goes."""
+"""Claim-and-submit cycles a second, and where the CPU time goes."""
 
-import argparse
 import asyncio
 import json
-import os
 import statistics
-import tempfile
 import time
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 
 from norns_mcp import engine
 from norns_mcp.testing.kit import Kit
-from tests.bench.timing import table
+from tests.bench.timing import cpu_seconds, scaled, table
 from tests.support.boards import auto, board
 from tests.support.postgres import Postgres
 from tests.support.wire import Wire, result_of
@@ -23,11 +19,6 @@ BOARD = board(auto("code"), "review")
 """Half of the cycles move a card on, and half open a request."""
 WARM_UP = 3
 COLUMNS = ("Load", "Cycles/s", "Target", "Median ms", "p99 ms", "CPU ms: hubs", "database", "client")
-
-
-def cpu_seconds(pids):
-    fields = [Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in pids]
-    return sum(int(ticks) for each in fields for ticks in each[11:15]) / os.sysconf("SC_CLK_TCK")
 
 
 def family(pid):
@@ -62,7 +53,7 @@ async def work(agents, cycles, claimed):
 
 async def measure(agents, cycles, hubs, database=list):
     def cpu():
-        return cpu_seconds(hubs), cpu_seconds(database()), time.process_time()
+        return cpu_seconds(*hubs), cpu_seconds(*database()), time.process_time()
 
     claimed = []
     await work(agents, WARM_UP * len(agents), claimed)
@@ -76,7 +67,7 @@ async def measure(agents, cycles, hubs, database=list):
     return rate, [statistics.median(times), statistics.quantiles(times, n=100)[-1], *spent]
 
 
-def over_http(protocol, folder, cycles, count=100):
+def over_http(protocol, folder, cycles, count):
     with Postgres(durable=True) as server, server.database() as url, Kit(folder / "team", url) as kit:
         fill(kit, cycles + (WARM_UP + 4) * count)
         tokens = [token(kit, f"agent-{number}") for number in range(count)]
@@ -109,7 +100,7 @@ class Piped:
         asyncio.get_running_loop().remove_reader(self._wire.process.stdout)
 
 
-def over_stdio(folder, cycles, count=16):
+def over_stdio(folder, cycles, count):
     async def run(wires):
         agents = [Piped(wire) for wire in wires]
         await asyncio.gather(*(agent.call("board_list") for agent in agents))
@@ -122,14 +113,12 @@ def over_stdio(folder, cycles, count=16):
     return [f"{count} stdio processes, one SQLite file", rate, 400, *rest]
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("only", nargs="?", choices=("http", "stdio"))
-    parser.add_argument("--cycles", type=int, default=2000)
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        loads = [*(("http", partial(over_http, each)) for each in PROTOCOLS), ("stdio", over_stdio)]
-        rows = [run(Path(scratch), options.cycles) for name, run in loads if options.only in (None, name)]
+def main(homes):
+    cycles = scaled(2000, 10)
+    rows = [
+        over_http(each, homes.scratch(), cycles, scaled(100, 2)) for each in scaled(PROTOCOLS, PROTOCOLS[1:])
+    ]
+    rows.append(over_stdio(homes.scratch(), cycles, scaled(16, 2)))
     table(
         "Claim-and-submit cycles, with no error and no double claim; times are for one cycle", COLUMNS, rows
     )

@@ -1,16 +1,20 @@
 """Other boards with an MCP server. Each is installed from its registry, and run with no network."""
 
+import json
 import os
 import shutil
 import sqlite3
 import subprocess
 import sys
 import uuid
-from contextlib import closing
+from contextlib import ExitStack, closing
 from functools import cache
 
 from cryptography.fernet import Fernet
 
+from tests.bench import timing, tools
+from tests.bench.clients import Stdio
+from tests.bench.corpus import Corpus
 from tests.support.programs import installed
 from tests.support.wire import Wire
 
@@ -38,7 +42,6 @@ class Peer:
     """`operations` gives, for each one that the peer has, a function that returns a tool and its arguments."""
 
     def __init__(self, folder, size, corpus):
-        folder.mkdir()
         self.folder, self.size, self.corpus = folder, size, corpus
         self.env = {"PATH": os.environ["PATH"], "HOME": str(folder)}
         self.argv = self.prepare()
@@ -112,6 +115,37 @@ class Backlog(Peer):
         }
 
 
+class TaskMaster(Peer):
+    name = "Task Master 0.43.1"
+
+    def prepare(self):
+        install = ["npm", "install", "--prefix", ".", "--ignore-scripts", "task-master-ai@0.43.1"]
+        program = installed("task-master-0.43.1", install) / "node_modules" / ".bin" / "task-master-mcp"
+        blank = {"status": "pending", "priority": "medium", "dependencies": [], "subtasks": []}
+        tasks = [
+            {"id": number, "title": self.corpus.title(), "description": self.corpus.body(), **blank}
+            for number in range(1, self.size + 1)
+        ]
+        (stored := self.folder / ".taskmaster" / "tasks").mkdir(parents=True)
+        (stored / "tasks.json").write_text(json.dumps({"master": {"tasks": tasks}}))
+        (stored.parent / "config.json").write_text('{"global": {"anonymousTelemetry": false}}')
+        self.env["TASK_MASTER_TOOLS"] = "all"
+        return [program]
+
+    def operations(self):
+        text, root = self.corpus, {"projectRoot": str(self.folder)}
+
+        def some():
+            return {**root, "id": str(text.random.randint(1, self.size))}
+
+        return {
+            "create": lambda: ("add_task", {**root, "title": text.title(), "description": text.body()}),
+            "get": lambda: ("get_task", some()),
+            "list": lambda: ("get_tasks", root),
+            "update": lambda: ("set_task_status", {**some(), "status": "in-progress"}),
+        }
+
+
 _CREATE_BOARD = """
 from fastapi.testclient import TestClient
 from backend.app.main import app
@@ -167,14 +201,35 @@ class NornsIde(Peer):
         }
 
 
-PEERS = (NornsIde, Kanbanger, Backlog)
+PEERS = (NornsIde, Kanbanger, TaskMaster, Backlog)
+OURS = {
+    "create": "card_create",
+    "get": "card_get",
+    "list": "card_list",
+    "search": "card_list, words",
+    "update": "card_update",
+}
 
-BARE = [
-    sys.executable,
-    "-c",
-    "from mcp.server import MCPServer\n"
-    "server = MCPServer('bare')\n"
-    "@server.tool()\n"
-    "async def echo(text: str) -> str: return text\n"
-    "server.run()",
-]
+
+def _rows(ours, peers, wires):
+    for name, tool in OURS.items():
+        theirs = {
+            peer.name: lambda wire=wire, make=make: timing.call(wire, *make())[0]
+            for peer, wire in zip(peers, wires, strict=True)
+            if (make := peer.operations().get(name))
+        }
+        found = timing.medians({"Norns": ours[tool], **theirs}, calls=20, rounds=7, seconds=0.1)
+        lead = min(found[each] for each in theirs) / found["Norns"] if theirs else None
+        yield [name, found["Norns"], *(found.get(peer.name) for peer in peers), lead]
+
+
+def main(homes):
+    """A quick run installs no peer."""
+    kinds = timing.scaled(PEERS, ())
+    for size in homes.among(1000, 10_000):
+        with ExitStack() as stack:
+            ours = tools.shared(Stdio(stack, homes.copies(stack, [size])[size], size, homes.seed))
+            peers = [kind(homes.scratch(), size, Corpus(homes.seed)) for kind in kinds]
+            rows = _rows(ours, peers, [stack.enter_context(peer.start()) for peer in peers])
+            headers = ["", "Norns", *(peer.name for peer in peers), "Lead"]
+            timing.table(f"Beside the peers, {size:,} cards (ms)", headers, rows)

@@ -7,6 +7,13 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+QUICK = bool(os.environ.get("NORNS_BENCH_QUICK"))
+"""A trial of the benchmark itself: every part runs, on so little that its figures mean nothing."""
+
+
+def scaled(full, quick):
+    return quick if QUICK else full
+
 
 def call(wire, tool, arguments):
     """Milliseconds from the request's first byte to the answer's last, and the answer."""
@@ -28,15 +35,16 @@ def elapsed(action):
     return (time.perf_counter() - started) * 1000
 
 
-def medians(samplers, calls=60, seconds=0.3, rounds=5):
-    """Each sampler's median. They take turns, so that a noisy moment falls on all alike."""
+def medians(samplers, calls=10, rounds=12, seconds=0.05, warm=True):
+    """Each sampler's median. They take short turns, so that a noisy moment falls on all alike."""
     samples = {name: [] for name in samplers}
-    for sample in samplers.values():
-        sample()
-    for _ in range(rounds):
+    if warm and not QUICK:
+        for sample in samplers.values():
+            sample()
+    for _ in range(scaled(rounds, 1)):
         for name, sample in samplers.items():
             deadline = time.perf_counter() + seconds
-            for _ in range(calls):
+            for _ in range(scaled(calls, 1)):
                 samples[name].append(sample())
                 if time.perf_counter() > deadline:
                     break
@@ -56,7 +64,26 @@ def on_one_core():
 
 def resident_mb(process):
     status = Path(f"/proc/{process.pid}/status").read_text()
-    return int(status.partition("VmRSS:")[2].split()[0]) / 1024
+    return int(status.partition("VmRSS:")[2].split()[0]) * 1024 / 1e6
+
+
+def cpu_seconds(*pids):
+    """Of these processes, and of their children that have ended."""
+    fields = [Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in pids]
+    return sum(int(ticks) for each in fields for ticks in each[11:15]) / os.sysconf("SC_CLK_TCK")
+
+
+def idle_percent(seconds, *processes):
+    """Each one's share of a core meanwhile, from a finer clock than `cpu_seconds` reads."""
+
+    def spent(process):
+        threads = Path(f"/proc/{process.pid}/task").iterdir()
+        return sum(int((each / "schedstat").read_text().split()[0]) for each in threads) / 1e9
+
+    time.sleep(seconds / 5)
+    before = [*map(spent, processes)]
+    time.sleep(seconds)
+    return [(spent(each) - early) / seconds * 100 for each, early in zip(processes, before, strict=True)]
 
 
 def table(title, headers, rows):
@@ -66,5 +93,7 @@ def table(title, headers, rows):
         return "" if value is None else f"{value:,}" if isinstance(value, int) else value
 
     print(f"\n{title}\n")
-    for row in (headers, ["---"] * len(headers), *rows):
+    for line in (headers, ["---"] * len(headers)):
+        print(f"| {' | '.join(map(cell, line))} |")
+    for row in rows:
         print(f"| {' | '.join(map(cell, row))} |", flush=True)

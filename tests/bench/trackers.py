@@ -1,4 +1,4 @@
-"""What Norns adds to each GitHub, Jira and Polarion tool. `python -m tests.bench.trackers`: an import's memory.
+"""What Norns adds to each GitHub, Jira and Polarion tool. And an import's memory.
 
 A call goes over stdio to `norns mcp`. The time in which the stand-in was answering is taken off.
 """
@@ -101,13 +101,9 @@ def import_peaks(kind, sizes):
     return [kind, *peaks]
 
 
-def import_memory(sizes=(500, 2500, 5000)):
+def import_memory(sizes):
     table(
         "Peak Python heap of an import, MB",
         ["From", *(f"{size:,} cards" for size in sizes)],
         [import_peaks(kind, sizes) for kind in ("github", "jira")],
     )
-
-
-if __name__ == "__main__":
-    import_memory()

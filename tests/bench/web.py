@@ -1,22 +1,19 @@
-"""The Control Room's speed: `python -m tests.bench.web`. It drives `norns run` with Chromium, on Linux."""
+"""The Control Room's speed in Chromium, and what open tabs cost an agent."""
 
 import asyncio
 import json
-import os
 import statistics
-import tempfile
 import time
-from pathlib import Path
-
-import click
 
 from norns_mcp import engine
 from norns_mcp.testing.kit import Kit
+from tests.bench.timing import cpu_seconds, scaled, table
 from tests.support.boards import auto, board
 from tests.web import scenes
 from tests.web.browser import chromium, visitor
 from tests.web.room import running
 
+ROUNDS = scaled(7, 1)
 USABLE = (
     """() => new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"""
 )
@@ -38,37 +35,19 @@ def fill(kit, name, count):
         kit.claim(board=name).submit()
 
 
-def served(client, path, rounds=30):
-    def once():
-        started = time.perf_counter()
-        client.get(path).raise_for_status()
-        return (time.perf_counter() - started) * 1000
-
-    return statistics.median(once() for _ in range(rounds))
-
-
-def opened(page, path, rounds=7):
-    """From the start of the navigation to the first frame after every script has run; and the page's CPU time."""
-    devtools = page.context.new_cdp_session(page)
-
-    def cpu():
-        metrics = devtools.send("Performance.getMetrics")["metrics"]
-        return next(each["value"] for each in metrics if each["name"] == "ThreadTime") * 1000
+def opened(page, path):
+    """From the start of the navigation to the first frame after every script has run."""
 
     def once():
         page.goto("/settings/tokens")
         page.evaluate(USABLE)
-        devtools.send("Performance.enable")
-        before = cpu()
         page.goto(path)
-        return page.evaluate(USABLE), cpu() - before
+        return float(page.evaluate(USABLE))
 
-    return "{:.0f} ms ({:.0f} CPU)".format(
-        *map(statistics.median, zip(*(once() for _ in range(rounds)), strict=True))
-    )
+    return statistics.median(once() for _ in range(ROUNDS))
 
 
-def followed(kit, page, rounds=7):
+def followed(kit, page):
     """From another process's commit to the column's new count on the screen."""
     page.goto("/boards/big")
 
@@ -81,7 +60,7 @@ def followed(kit, page, rounds=7):
         )
         return (time.perf_counter() - started) * 1000
 
-    return max(once() for _ in range(rounds))
+    return max(once() for _ in range(ROUNDS))
 
 
 class Connection:
@@ -149,11 +128,6 @@ async def agent(url, token, seconds):
     return times
 
 
-def cpu_seconds(pid):
-    ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
-
-
 async def crowding(room, server, tabs, rounds, seconds):
     """For each round: the mean time of a call, and the server's CPU time for one, with tabs over without."""
     token = room.kit.hub.write(engine.tokens.add, room.kit.human, "bench")["token"]
@@ -161,7 +135,7 @@ async def crowding(room, server, tabs, rounds, seconds):
 
     async def measure(count):
         open_tabs = [asyncio.create_task(tab(room.url, cookie)) for _ in range(count)]
-        await agent(room.url, token, 1.2)
+        await agent(room.url, token, seconds * 0.4)
         before = cpu_seconds(server)
         times = await agent(room.url, token, seconds)
         cpu = cpu_seconds(server) - before
@@ -174,50 +148,26 @@ async def crowding(room, server, tabs, rounds, seconds):
     return [[crowded[part] / alone[part] for alone, crowded in pairs] for part in (0, 1)]
 
 
-def report(name, value, target=""):
-    click.echo(f"{name:<58}{value:>18}   {target}")
-
-
-@click.command()
-@click.option("--cards", default=10_000)
-@click.option("--lines", default=5_000)
-@click.option("--tabs", default=50)
-@click.option("--rounds", default=5)
-def main(cards, lines, tabs, rounds):
-    with tempfile.TemporaryDirectory() as folder, Kit(Path(folder, "home")) as kit:
+def main(homes):
+    cards, lines, tabs = scaled((10_000, 5000, 50), (20, 50, 2))
+    with Kit((folder := homes.scratch()) / "home") as kit:
         source = "".join(
             f'value_{n} = compute("payout", {n}, retries=3)  # why\n' for n in range(lines // 10)
         )
-        _, request = scenes.at_gate(
-            kit, Path(folder), {"a": "a"}, {f"part_{n}.py": source for n in range(10)}
-        )
-        fill(kit, "small", 200)
+        _, request = scenes.at_gate(kit, folder, {"a": "a"}, {f"part_{n}.py": source for n in range(10)})
         fill(kit, "big", cards)
         kit.board(board(auto("work"), name="flow", prefix="F"))
         (kit.home / "hub.toml").write_text("rate_limit = 100000\n")
         with running(kit) as (room, server):
-            with room.client() as client:
-                report("Board of 200 cards, served", f"{served(client, '/boards/small'):.1f} ms")
-                report(f"Board of {cards:,} cards, served", f"{served(client, '/boards/big'):.1f} ms", "flat")
-                report("The same, searched", f"{served(client, '/boards/big?q=payouts'):.1f} ms")
-                report(f"Inbox of {len(kit.inbox()):,} requests, served", f"{served(client, '/'):.1f} ms")
-                report(
-                    f"Diff of {lines:,} lines, served", f"{served(client, f'/requests/{request}', 7):.0f} ms"
-                )
             with chromium() as browser:
                 page = visitor(browser, room).new_page()
-                report(f"Board of {cards:,} cards, usable", opened(page, "/boards/big"), "300 ms")
-                report(
-                    f"Diff of {lines:,} lines, open",
-                    opened(page, f"/requests/{request}"),
-                    "500 ms",
-                )
-                report("A change on the board, slowest of 7", f"{followed(kit, page):.0f} ms", "1,000 ms")
-            ratios = asyncio.run(crowding(room, server, tabs, rounds, 3))
-            for name, each in zip(("An agent's mean call", "Server CPU for a call"), ratios, strict=True):
-                spread = f"10% (rounds: {min(each) - 1:+.0%} to {max(each) - 1:+.0%})"
-                report(f"{name}, with {tabs} visible boards", f"{statistics.median(each) - 1:+.0%}", spread)
-
-
-if __name__ == "__main__":
-    main()
+                rows = [
+                    [f"A board of {cards:,} cards is usable, ms", opened(page, "/boards/big"), 300],
+                    [f"A diff of {lines:,} lines is open, ms", opened(page, f"/requests/{request}"), 500],
+                    ["A change shows on the board, at worst, ms", followed(kit, page), 1000],
+                ]
+            ratios = asyncio.run(crowding(room, server, tabs, *scaled((5, 3), (1, 0.3))))
+    for name, each in zip(("An agent's mean call", "The server's CPU for a call"), ratios, strict=True):
+        change = f"{statistics.median(each) - 1:+.0%} (rounds: {min(each) - 1:+.0%} to {max(each) - 1:+.0%})"
+        rows.append([f"{name}, with {tabs} visible boards", change, "+10%"])
+    table("The Control Room", ["", "Measured", "Target"], rows)

@@ -1,32 +1,23 @@
-"""`python -m tests.bench.worker`: how soon `norns work` starts an agent, what idling costs, and how jobs scale."""
+"""How soon `norns work` starts an agent, what idling costs, and how jobs scale."""
 
-import os
 import random
 import statistics
-import tempfile
 import time
-from pathlib import Path
 
 from norns_mcp.testing.kit import Kit
-from tests.bench.timing import table
+from tests.bench.timing import idle_percent, scaled, table
 from tests.worker.support import configure, next_event, runs, worker_process
 
 ANSWER = """echo '{"summary": "Done."}'"""
-SLEEP = 1
-ROUNDS = 3
-IDLE_SECONDS = 20
+SLEEP = scaled(1, 0)
+ROUNDS = scaled(3, 1)
 
 
 def home(folder, script):
-    kit = Kit(Path(tempfile.mkdtemp(dir=folder)))
+    kit = Kit(folder)
     kit.board(gate="auto")
     configure(kit.home, {"argv": ["sh", "-c", script], "mcp": False})
     return kit
-
-
-def cpu_seconds(process):
-    user, system = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def pickup_and_idle(folder, jobs):
@@ -34,15 +25,12 @@ def pickup_and_idle(folder, jobs):
     with home(folder, f"date +%s.%N; {ANSWER}") as kit, worker_process(kit.env, "-j", str(jobs)) as worker:
         next_event(worker, "notice")
         delays = []
-        for _ in range(30):
+        for _ in range(scaled(30, 1)):
             time.sleep(random.uniform(0.3, 0.8))
             card, ready = kit.card(board="test"), time.time()
             next_event(worker, "ended")
             delays.append((float(runs(kit, card)[0]["output"].split()[0]) - ready) * 1000)
-        time.sleep(2)
-        before = cpu_seconds(worker)
-        time.sleep(IDLE_SECONDS)
-        idle = (cpu_seconds(worker) - before) / IDLE_SECONDS * 100
+        (idle,) = idle_percent(scaled(20, 0.1), worker)
     return [jobs, statistics.median(delays), max(delays), idle]
 
 
@@ -56,15 +44,11 @@ def stages_a_second(folder, jobs):
     return len(cards) / (max(run["ended_at"] for run in done) - min(run["started_at"] for run in done))
 
 
-def main():
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
-        headers = ["Jobs", "Pick-up, median ms", "Pick-up, worst ms", "Idle, % of a core"]
-        table("A waiting worker", headers, [pickup_and_idle(folder, jobs) for jobs in (1, 8)])
-        rates = {jobs: stages_a_second(folder, jobs) for jobs in (1, 2, 4, 8)}
-        rows = [[jobs, rate, rate / rates[1]] for jobs, rate in rates.items()]
-        table(f"Agents that sleep for {SLEEP} s", ["Jobs", "Stages a second", "Times one job"], rows)
-
-
-if __name__ == "__main__":
-    main()
+def main(homes):
+    headers = ["Jobs", "Pick-up, median ms", "Pick-up, worst ms", "Idle, % of a core"]
+    table(
+        "A waiting worker", headers, [pickup_and_idle(homes.scratch(), jobs) for jobs in scaled((1, 8), (1,))]
+    )
+    rates = {jobs: stages_a_second(homes.scratch(), jobs) for jobs in scaled((1, 2, 4, 8), (1,))}
+    rows = [[jobs, rate, rate / rates[1]] for jobs, rate in rates.items()]
+    table(f"Agents that sleep for {SLEEP} s", ["Jobs", "Stages a second", "Times one job"], rows)

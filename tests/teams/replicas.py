@@ -53,7 +53,7 @@ def token(kit, name, *boards, **options):
 
 PROTOCOLS = ("2025-06-18", "2026-07-28")
 """The hub answers tool calls of the first by itself; those of the second pass through the SDK, and cost more."""
-_ENVELOPE = {
+ENVELOPE = {
     "io.modelcontextprotocol/protocolVersion": PROTOCOLS[1],
     "io.modelcontextprotocol/clientCapabilities": {},
     "io.modelcontextprotocol/clientInfo": {"name": "tests", "version": "1"},
@@ -73,7 +73,7 @@ class Connection:
     """Keeps one connection alive."""
 
     def __init__(self, port, bearer, protocol=PROTOCOLS[0]):
-        self._more = {} if protocol == PROTOCOLS[0] else {"_meta": _ENVELOPE}
+        self._more = {} if protocol == PROTOCOLS[0] else {"_meta": ENVELOPE}
         self._port, self._streams = port, None
         self._head = (
             f"POST /mcp HTTP/1.1\r\nHost: 127.0.0.1:{port}\r\nAuthorization: Bearer {bearer}\r\n"
