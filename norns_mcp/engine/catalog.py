@@ -18,7 +18,11 @@ def _key(card: str) -> str:
 
 def _permitted(tx: Tx, agent: Agent | None, typed: str, card: Row | None) -> Row:
     if card is None:
-        raise Refusal("not_found", f"There is no card {quoted(typed)}. List the cards to find its id.")
+        raise Refusal(
+            "not_found",
+            f"There is no card {quoted(typed)}. List the cards to find its id.",
+            then="Call card_list.",
+        )
     if agent and agent.boards is not None and not agent.sees(tx.row(tables.boards, card.board_id).name):
         raise boards.outside(agent)
     return card

@@ -6,6 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import bindparam as param
 
+from norns_mcp.store.queries import listed
 from norns_mcp.store.query import Query
 from norns_mcp.store.tables import (
     BUSY,
@@ -93,6 +94,8 @@ def column(index: str) -> Query:
 
 
 tracks_of_card = Query(lambda _: _tracks(_LIVE, cards.c.key == param("key")).order_by(visits.c.id))
+
+tracks_of_cards = Query(lambda dialect: _tracks(_LIVE, cards.c.key.in_(listed(dialect, "keys", sa.Text))))
 
 ended_cards = Query(
     lambda _: (

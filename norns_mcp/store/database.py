@@ -40,6 +40,7 @@ class Store:
         self._idle: list[Any] = []
         self._slots = nullcontext() if self.local else threading.Semaphore(MAX_CONNECTIONS)
         self._watching: Any = None
+        self._probing: Any = None
         with self.driver.refusing():
             schema.prepare(self)
 
@@ -142,6 +143,18 @@ class Store:
             self._watching = None
             return None
 
+    def is_locked(self) -> bool:
+        """SQLite only: whether a write would have to wait for more than a moment. Only one thread may ask."""
+        try:
+            if self._probing is None:
+                self._probing = self.driver.connect()
+                self._probing.execute("PRAGMA busy_timeout=50")
+            self._probing.execute(self.driver.begin_locked)
+            self._probing.execute("ROLLBACK")
+        except self.driver.dbapi.Error:
+            return True
+        return False
+
     def _close_idle(self) -> None:
         with suppress(IndexError):
             while True:
@@ -149,6 +162,6 @@ class Store:
 
     def close(self) -> None:
         self._close_idle()
-        if self._watching:
-            self._watching.close()
-            self._watching = None
+        for connection in filter(None, (self._watching, self._probing)):
+            connection.close()
+        self._watching = self._probing = None
