@@ -107,7 +107,7 @@ def _search(tx: Tx, viewer: Agent, found: View, query: str, status: str, limit: 
             if card["status"] != "open"
         ]
         place = {card["id"]: index for index, card in enumerate(page["cards"]) if card["status"] == "open"}
-        tracks = [each for key in place for each in tx.all(control_room.tracks_of_card, key=key)]
+        tracks = tx.all(control_room.tracks_of_cards, keys=list(place))
         for track in sorted(tracks, key=lambda row: place[row.key]):
             if only in (None, track.status) and track.stage in by_stage:
                 by_stage[track.stage].tiles.append(_tile(track, tx.now))
