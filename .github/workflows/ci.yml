@@ -10,14 +10,19 @@ permissions:
 
 jobs:
   ci:
-    runs-on: ubuntu-22.04
-    timeout-minutes: 30
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
     strategy:
       matrix:
         python: ["3.11", "3.13"]
+    # .ci/run is for Debian, and the tests of the sandbox and of the systemd steps make namespaces.
+    container:
+      image: python:${{ matrix.python }}-bookworm
+      options: --init --privileged
     steps:
       - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: mamba-org/setup-micromamba@v2
         with:
-          python-version: ${{ matrix.python }}
+          init-shell: none
+          micromamba-binary-path: /usr/local/bin/micromamba
       - run: bash .ci/run

@@ -17,15 +17,17 @@ from norns_mcp.cli.session import Session
 from norns_mcp.testing.kit import PASSWORD, Kit
 from tests.support import repos
 from tests.support.cli import cli
+from tests.support.postgres import free_port
+from tests.support.programs import unavailable
 from tests.support.terminal import Terminal
 from tests.worker.support import agent, configure
 
 # Anything else might change the machine that runs the tests.
-HARMLESS = re.compile(
-    r"(\w+=\S+ )*(\.venv/bin/)?(norns|pip install|pytest|printf|export|source|cd|python3 -m venv \.venv)( |$)"
-)
+HARMLESS = ("norns", "pip install", "pytest", "printf", "export", "source", "cd", "python3 -m venv .venv")
 SERVER = re.compile(r"norns (run|demo)\b")
 WORKER = re.compile(r"norns work\b(?!.*--(card|once|drain))")
+LACKING = 77
+"""The status of a line that would have had to install a program on this system."""
 PROMPTS = {r"(password for \S+|confirmation): $": PASSWORD, r"\[[Yy]/[Nn]\]: $": ""}
 
 
@@ -37,6 +39,12 @@ class Reader(ExitStack):
         self.output = ""
         self.in_process = True
         self.on_serving = Server.interrupt
+        self.harmless = [*HARMLESS]
+        self.hosts = ["127.0.0.1:"]
+        """Those that a line may name."""
+        self.entering = lambda line: []
+        """What goes before `bash`, to type a line on another machine."""
+        self.said = {}
         self._cues = {}
         own = ("NORNS_", "XDG_", "GIT_", "CODEX_", "CLAUDE_", "GEMINI_", "OPENCODE_", "OPENAI_", "PYTEST_")
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(own)}
@@ -62,12 +70,11 @@ class Reader(ExitStack):
 
     def type(self, line):
         """A server is stopped once it answers, and a worker once it has finished a stage."""
+        written = line
         for text, prepare in self._cues.items():
             if text in line and isinstance(replacement := prepare(), str):
                 line = line.replace(text, replacement)
-        assert all(HARMLESS.match(part) for part in re.split(r" (?:&&|\|\|?) |; ", line)), "cannot be run"
-        assert not re.search(r"://(?!127\.0\.0\.1:)", line), "would contact another host"
-        assert "127.0.0.1" in line or not re.search("add (github|openai)", line), "would use the real host"
+        self._check(line)
         if SERVER.search(line):
             self.on_serving(server := self.enter_context(Server(line, self)))
             self.output = server.unread
@@ -80,6 +87,14 @@ class Reader(ExitStack):
             self._call(line)
         else:
             self._run(line)
+        self.said[written] = self.output
+
+    def _check(self, line):
+        harmless = rf"(\w+=\S+ )*(\.venv/bin/)?({'|'.join(map(re.escape, self.harmless))})( |$)"
+        assert all(re.match(harmless, part) for part in re.split(r" (?:&&|\|\|?) |; ", line)), "cannot be run"
+        hosts = re.findall(r"://(?:\w+@)?(\S*)", line)
+        assert all(each.startswith(tuple(self.hosts)) for each in hosts), "would contact another host"
+        assert "127.0.0.1" in line or not re.search("add (github|openai)", line), "would use the real host"
 
     def _call(self, line):
         words, _, file = line.removeprefix("norns ").partition(" > ")
@@ -101,7 +116,9 @@ class Reader(ExitStack):
         kept = self.folder / "environment"
         with Shell(f"{{ {line}\n}} && env -0 > '{kept}'", self) as shell:
             shell.read()
-            assert shell.process.wait() == 0, shell.unread
+            if shell.process.wait() == LACKING:
+                unavailable(shell.unread)
+            assert shell.process.returncode == 0, shell.unread
         self.output = shell.unread
         self.env = dict(each.split("=", 1) for each in kept.read_text().split("\0")[:-1])
         self.cwd = Path(self.env["PWD"])
@@ -111,12 +128,12 @@ class Shell(Terminal):
     """A line on a terminal, whose prompts get the password or Enter."""
 
     def __init__(self, line, reader):
-        super().__init__(["bash", "-c", line], reader.env, reader.cwd)
+        super().__init__([*reader.entering(line), "bash", "-c", line], reader.env, reader.cwd)
 
     def read(self, pattern=None):
         """Until the output matches; with no pattern, to its end."""
         while not (pattern and (found := re.search(pattern, self.unread))):
-            assert select.select([self.fd], [], [], 120)[0], f"it hangs after: {self.unread}"
+            assert select.select([self.fd], [], [], 600)[0], f"it hangs after: {self.unread}"
             chunk = b""
             with suppress(OSError):
                 chunk = os.read(self.fd, 65536)
@@ -144,12 +161,14 @@ class Server(Shell):
     """On any free port, since the default one may be the developer's own Control Room."""
 
     def __init__(self, line, reader):
-        super().__init__(f"{line.partition(' #')[0]} --port 0", reader)
+        port = free_port()
+        self.url = f"http://127.0.0.1:{port}"
+        super().__init__(f"{line.partition(' #')[0].removesuffix(' &')} --port {port}", reader)
 
     def __enter__(self):
         with ExitStack() as failing:
             failing.push(super().__exit__)
-            self.url = self.read(r"MCP: (\S+)/mcp\s")[1]
+            self.read(r"MCP: \S+/mcp\s")
             assert httpx2.get(f"{self.url}/readyz", trust_env=False, timeout=60).status_code == 200
             failing.pop_all()
         return self

@@ -1,8 +1,9 @@
-"""What each page assumes that its reader has. A scene is named after its page."""
+"""What each page assumes that its reader has. A scene is named after its page.
+
+One that is named after a page and a heading gives that section a reader of its own.
+"""
 
 import json
-import shutil
-import sys
 from pathlib import Path
 
 import anyio
@@ -12,6 +13,8 @@ from mcp import Client, StdioServerParameters
 
 from norns_mcp.testing.kit import PASSWORD
 from tests.clients.model import Model
+from tests.docs import checkouts, docker
+from tests.docs.machine import PYTHON, Machine
 from tests.docs.pages import blocks
 from tests.docs.reader import Server
 from tests.plugins.upstream import installs
@@ -23,24 +26,11 @@ from tests.standins.polarion import Polarion
 from tests.standins.receiver import SECRET, Receiver
 from tests.support import repos
 from tests.support.boards import board
-from tests.support.programs import ROOT, unavailable
+from tests.support.postgres import Postgres, server_programs
+from tests.support.programs import needs
 from tests.support.servers import call
-from tests.test_install import NOT_SOURCE, UV, run
-
-
-def _checkout(reader, *requirements):
-    """A copy whose .venv has these from uv's cache, so that pip has little to fetch."""
-    clone = reader.folder / "norns"
-    shutil.copytree(ROOT, clone, ignore=NOT_SOURCE)
-    try:
-        run(*UV, "venv", "--seed", "--python", sys.executable, clone / ".venv")
-        run(*UV, "pip", "install", "--python", ".venv", *requirements, cwd=clone)
-    except AssertionError as error:
-        unavailable(f"The package index could not be used: {error}")
-    reader.env.setdefault("PIP_CONFIG_FILE", str(Path.home() / ".config/pip/pip.conf"))
-    reader.env.pop("PYTHONDONTWRITEBYTECODE", None)
-    reader.in_process = False
-    return clone
+from tests.support.wire import result_of
+from tests.teams.replicas import message, token
 
 
 def readme(reader, page):
@@ -57,15 +47,47 @@ def readme(reader, page):
             lease = (await call(client, "stage_claim"))["lease"]
             await call(client, "stage_submit", lease=lease, summary="Raise ValueError.")
 
-    reader.cwd = clone = _checkout(reader, "--requirements", "pyproject.toml")
+    reader.cwd = clone = checkouts.with_venv(reader, "--requirements", "pyproject.toml")
     reader.on_serving = choose_password_and_leave_it_running
     reader.before("norns approve", lambda: anyio.run(work_the_next_card))
+    reader.before(".ci/test", lambda: checkouts.develop(reader, clone))
     yield
-    assert "R-1 approved." in reader.output and "code" in reader.output.partition("R-1 approved.")[2]
+    assert "code" in reader.said["norns approve R-1"].partition("R-1 approved.")[2]
+    assert " passed" in reader.said[".ci/test"]
+
+
+def contributing(reader, page):
+    needs("docker-compose", "caddy", "actionlint")
+    server_programs()
+    clone = checkouts.with_venv(reader, "--requirements", "pyproject.toml")
+    checkouts.develop(reader, clone)
+    (clone / "docs/reference/cli.md").unlink()
+    reader.before("-m clients", lambda: checkouts.narrow(reader, "--collect-only", "tests/clients"))
+    reader.before(".ci/run", lambda: checkouts.narrow(reader, checkouts.ONE_TEST))
+    yield
+    tests, on_postgresql, clients, _, everything = reader.said.values()
+    assert "2 passed" in tests and "1 passed" in on_postgresql and "test_agents.py" in clients
+    assert (clone / "docs/reference/cli.md").exists()
+    assert "2 passed" in everything and " 0 broken" in everything
+
+
+def performance(reader, page):
+    checkouts.with_this_venv(reader)
+    reader.env["NORNS_BENCH_QUICK"] = "1"
+    yield
+    assert "card_get" in reader.output
+
+
+def data_the_fault_campaign(reader, page):
+    server_programs()
+    checkouts.with_this_venv(reader)
+    reader.before("--kills 1000 --faults 12", lambda: "--kills 3 --faults 1")
+    yield
+    assert "3 kills and 1 faults" in reader.output
 
 
 def plugins(reader, page):
-    reader.prefer(_checkout(reader, ".", "pytest") / ".venv/bin")
+    reader.prefer(checkouts.with_venv(reader, ".", "pytest") / ".venv/bin")
     yield
     assert "hello_greet" in reader.output
 
@@ -82,20 +104,78 @@ def data(reader, page):
     reader.kit.card()
 
 
-def audit(reader, page):
-    kit = reader.kit
-    kit.card()
+def finish(kit, card):
     for stage in ("plan", "code", "review"):
-        lease = kit.claim()
+        lease = kit.claim(card)
         if stage == "code":
             lease.call("git_write_file", path="fix.txt", content="Fixed.\n")
         kit.approve(lease.submit()["request"])
+
+
+def audit(reader, page):
+    finish(reader.kit, reader.kit.card())
     repos.git(reader.cwd, "merge", "--ff-only", "norns/CARD-1")
 
 
 def teams(reader, page):
     reader.kit.board(board("work", name="delivery", prefix="DEL"))
     reader.kit.board(board("work", name="support", prefix="SUP"))
+
+
+def teams_from_one_home_to_two_replicas(reader, page):
+    card, servers = reader.kit.card(), []
+    url = reader.enter_context(reader.enter_context(Postgres()).database(empty=True))
+    reader.before("postgresql://norns@db.example.com/norns", lambda: url)
+    reader.hosts.append("norns.example.com")
+    reader.on_serving = servers.append
+    yield
+    assert len(servers) == 2
+    reader.type(f"norns card show {card} --home ~/hub-2")
+
+
+def teams_systemd(reader, page):
+    machine = reader.enter_context(Machine(reader.folder))
+    reader.cwd = checkouts.with_venv(
+        reader,
+        "--extra",
+        "postgres",
+        "--requirements",
+        "pyproject.toml",
+        at=machine.opt / "norns",
+        python=PYTHON,
+    )
+    reader.entering = lambda line: machine.entering(reader.cwd, online="pip install" in line)
+    reader.env["PATH"] = machine.path
+    reader.harmless += ["useradd", "python3 -m venv", "/opt/norns/bin/pip", "install", "echo"]
+    reader.harmless += ["systemctl", "systemd-run"]
+    reader.hosts.append("norns.example.com")
+    yield
+    assert "reviewer decides there" in reader.output
+    machine.output("""
+        until grep -q norns.example.com/mcp /run/norns.log; do kill -0 $(</run/norns.pid); sleep 0.1; done
+        python3 -c 'import urllib.request as web; web.urlopen("http://127.0.0.1:8765/readyz")'
+        test -L /etc/systemd/system/multi-user.target.wants/norns.service
+    """)
+    owners = machine.output("stat --format %U /proc/$(</run/norns.pid) /var/lib/norns/*")
+    assert set(owners.split()) == {"norns"}
+
+
+def teams_containers(reader, page):
+    needs("openssl")
+    bearer, card = token(reader.kit, "laptop"), reader.kit.card()
+    ports = reader.enter_context(
+        docker.installed_in(reader.folder / "docker", reader.enter_context(Postgres()))
+    )
+    reader.prefer(reader.folder / "docker")
+    reader.cwd = checkouts.copy(reader)
+    reader.harmless += ["docker compose", "chmod 600 .env", "tr"]
+    yield
+    headers = {"Host": "norns.example.com", "Authorization": f"Bearer {bearer}"}
+    headers |= {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
+    for name in ("hub-1", "hub-2", "proxy"):
+        url, asked = f"http://127.0.0.1:{ports[name]}/mcp", message("card_get", {"card": card})
+        answer = httpx2.post(url, content=asked, headers=headers, trust_env=False, timeout=60)
+        assert answer.is_success and result_of(answer.json())["id"] == card, (name, answer.text)
 
 
 def github(reader, page):
@@ -121,12 +201,16 @@ def polarion(reader, page):
     reader.before("https://alm.example.com/polarion", lambda: standin.url)
 
 
-def upstream(reader, page):
-    wiki = reader.enter_context(upstream_http.TinyOverHttp(Folder(reader.folder / "wiki")))
-    program = installs.from_pypi("mcp-server-git", "2026.10.19").with_name("mcp-server-git")
+def wiki(reader):
+    server = reader.enter_context(upstream_http.TinyOverHttp(Folder(reader.folder / "wiki")))
     reader.env["WIKI_TOKEN"] = upstream_http.TOKEN
+    reader.before("https://wiki.example.com/mcp", lambda: server.url)
+
+
+def upstream(reader, page):
+    wiki(reader)
+    program = installs.from_pypi("mcp-server-git", "2026.10.19").with_name("mcp-server-git")
     reader.before('"uvx", "mcp-server-git"', lambda: f'"{program}"')
-    reader.before("https://wiki.example.com/mcp", lambda: wiki.url)
 
 
 def tracing(reader, page):

@@ -2,92 +2,102 @@
 
 import inspect
 import re
-import shutil
+from collections import defaultdict
 
 import click
 import pytest
 from markdown_it import MarkdownIt
 
 from norns_mcp.cli.main import norns as root
-from tests.docs import scenes
-from tests.docs.pages import PAGES, blocks
+from tests.docs import reference_only, scenes
+from tests.docs.pages import PAGES, commands
 from tests.docs.reader import Reader
-from tests.support.programs import ROOT, unavailable
+from tests.support.programs import needs
 
-# A pattern for the line's start: why no test types it, and what covers it instead.
-NOT_TYPED = {
-    r"\.ci/test$": ("It is this suite.", ".ci/run"),
-    r"\.venv/bin/python -m tests\.bench": ("It is the benchmark, which takes half an hour.", "tests/bench"),
-    r"python -m tests\.campaign ": ("It takes many minutes.", "tests/campaign/test_campaign.py"),
-    r"useradd |install -m |echo .* /etc/|systemctl |systemd-run ": (
-        "It changes the system, as root. Only the unit and its command line are tested.",
-        "tests/teams/test_deploy.py",
-    ),
-    r"python3 -m venv /opt/|/opt/norns/bin/pip ": ("It installs into /opt.", "tests/test_install.py"),
-    r"(norns export \| )?docker compose ": (
-        "It needs a Docker engine. Only the compose file and the image's command lines are tested.",
-        "tests/teams/test_deploy.py",
-    ),
-}
+PROGRAMS = r"(\S*/)?(norns|pip|pytest|python3?|docker|systemctl|systemd-run|openssl|curl) |\.ci/"
 
 
-def lines(page):
-    text = "".join(blocks(page.read_text("utf-8"), "sh")).replace("\\\n", "")
-    return [line for line in text.splitlines() if line.strip() and not line.startswith("#")]
+def _by_scene():
+    found = defaultdict(list)
+    for page in PAGES:
+        for heading, line in commands(page):
+            whole, section = (
+                re.sub(r"\W", "_", each.lower()) for each in (page.stem, f"{page.stem} {heading}")
+            )
+            found[page, section if hasattr(scenes, section) else whole].append(line)
+    return found
 
 
-def typed(page):
-    return [line for line in lines(page) if not any(re.match(each, line) for each in NOT_TYPED)]
+SCENES = _by_scene()
+TYPED = [line for lines in SCENES.values() for line in lines]
 
 
 @pytest.fixture
 def reader(tmp_path):
-    if not shutil.which("bash"):
-        unavailable("bash is not installed")
+    needs("bash")
     with Reader(tmp_path) as reader:
         yield reader
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if typed(page)], ids=lambda page: page.name)
-def test_each_command_succeeds(reader, page):
-    if page.name != "README.md":
-        assert reader.kit.human
-    prepare = getattr(scenes, page.stem.lower().replace("-", "_"), lambda *_: None)
-    scene = prepare(reader, page.read_text("utf-8"))
-    if inspect.isgenerator(scene):
-        next(scene)
-    for line in typed(page):
+def _type(reader, lines):
+    for line in lines:
         print(f"$ {line}")
         reader.type(line)
         print(reader.output)
+
+
+@pytest.mark.parametrize(("page", "name"), SCENES, ids=[name for _, name in SCENES])
+def test_each_command_succeeds(reader, page, name):
+    if name != "readme":
+        assert reader.kit.human
+    scene = getattr(scenes, name, lambda *_: None)(reader, page.read_text("utf-8"))
+    if inspect.isgenerator(scene):
+        next(scene)
+    _type(reader, SCENES[page, name])
     if scene:
         next(scene, None)
 
 
-@pytest.mark.parametrize("line", ["norns card show CARD-9", "cd nowhere", "true", "norns run --nonsense"])
+def test_each_command_that_only_prose_and_the_reference_name_succeeds(reader):
+    reference_only.scene(reader)
+    _type(reader, reference_only.LINES)
+    for line, expected in reference_only.LINES.items():
+        assert expected in reader.said[line], line
+
+
+def _names(command, name):
+    if not isinstance(command, click.Group):
+        return [name]
+    context = click.Context(command)
+    below = [
+        (command.get_command(context, each), f"{name} {each}") for each in command.list_commands(context)
+    ]
+    return [each for pair in below for each in _names(*pair)]
+
+
+def test_no_command_of_the_reference_goes_untyped():
+    typed = "\n".join([*TYPED, *reference_only.LINES])
+    untyped = [name for name in _names(root, "norns") if not re.search(rf"{name}(\s|$)", typed)]
+    assert not untyped, ", ".join(untyped)
+
+
+@pytest.mark.parametrize(
+    "line", ["norns card show CARD-9", "cd nowhere", "true", "norns run --nonsense", ".ci/test --version"]
+)
 def test_a_line_that_fails_or_is_unknown_fails_the_page(reader, line):
     with pytest.raises(AssertionError):
         reader.type(line)
 
 
-def test_each_exception_is_still_needed():
-    everything = [line for page in PAGES for line in lines(page)]
-    for pattern, (_, cover) in NOT_TYPED.items():
-        assert any(re.match(pattern, line) for line in everything), pattern
-        assert (ROOT / cover).exists()
-
-
-def test_no_command_hides_in_another_kind_of_block():
-    """But for the move to two replicas, which tests/teams/test_replicas.py types, on PostgreSQL."""
-    command = re.compile(r"^\s*(\$ |(\S*/)?(norns|pip|pytest|python3?|docker) )", re.MULTILINE)
-    hiding = [
-        (page.name, token.info)
-        for page in PAGES
-        for token in MarkdownIt().parse(page.read_text("utf-8"))
-        if token.type == "fence" and token.info != "sh" and command.search(token.content)
-        if page.parent.name != "reference"
-    ]
-    assert hiding == [("teams.md", "bash")]
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_no_command_hides_in_another_kind_of_block_or_in_prose(page):
+    for token in MarkdownIt().parse(page.read_text("utf-8")):
+        if token.type in ("fence", "code_block") and token.info != "sh":
+            assert token.info not in ("bash", "shell", "console", "zsh", "powershell"), token.content
+            assert not re.search(rf"(?m)^\s*(\$ |{PROGRAMS})", token.content)
+        for code in (each.content for each in token.children or () if each.type == "code_inline"):
+            if re.match(PROGRAMS, code) and not code.startswith("norns "):
+                assert any(code in line for line in TYPED), f"no sh block has `{code}`"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

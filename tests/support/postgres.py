@@ -19,14 +19,15 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def _programs():
+def server_programs():
     found = [*sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")), shutil.which("initdb")]
-    return next((Path(each).resolve().parent for each in found if each), None)
+    initdb = next(filter(None, found), None) or unavailable("PostgreSQL's server (initdb) is not installed")
+    return Path(initdb).resolve().parent
 
 
 class Postgres:
     def __init__(self, durable=False):
-        self.programs = _programs() or unavailable("PostgreSQL's server (initdb) is not installed")
+        self.programs = server_programs()
         self.folder = Path(tempfile.mkdtemp(prefix="norns-postgres-"))
         self.port = free_port()
         self._names = itertools.count()

@@ -21,6 +21,11 @@ def unavailable(why):
     pytest.skip(why)
 
 
+def needs(*programs):
+    if missing := [each for each in programs if not shutil.which(each)]:
+        unavailable(f"Not installed: {', '.join(missing)}")
+
+
 def installed(name, *commands):
     """A cached folder in which these commands, such as `npm install X`, have succeeded once."""
     folder = CACHE / name

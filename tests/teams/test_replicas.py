@@ -16,6 +16,7 @@ import pytest
 
 from norns_mcp import engine
 from norns_mcp.testing.kit import Kit
+from tests.docs.pages import commands
 from tests.store import history
 from tests.support import servers
 from tests.support.postgres import free_port
@@ -28,7 +29,9 @@ from tests.teams.replicas import PROTOCOLS, Connection, Unanswered, token
 @contextmanager
 def documented_steps(user, url, ports):
     """Types the steps of docs/teams.md. Yields the replicas' process ids, and the terminal."""
-    steps = re.search(r"```bash\n(.*?)```", (ROOT / "docs/teams.md").read_text("utf-8"), re.DOTALL)[1]
+    steps = "".join(
+        f"{line}\n" for under, line in commands(ROOT / "docs/teams.md") if "two replicas" in under
+    )
     for theirs, ours in {
         "postgresql://norns@db.example.com/norns": url,
         "8771": ports[0],
