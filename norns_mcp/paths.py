@@ -23,6 +23,14 @@ def home_flag(home: Path) -> list[str]:
     return [] if home == Path(DEFAULT_HOME).expanduser() else ["--home", str(home.resolve())]
 
 
+def command_line(words: list[str]) -> str:
+    """Quoted for this system's shell, for a person to paste."""
+    import shlex
+    import subprocess
+
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+
+
 def shipped(*parts: str) -> Path:
     """A file under `config/`, which a wheel holds inside the package and a checkout beside it."""
     package = Path(__file__).parent

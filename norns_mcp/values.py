@@ -50,6 +50,11 @@ def check_text(text: str, name: str, limit: int = MAX_TEXT) -> str:
     return text
 
 
+def storable(text: str) -> str:
+    """For text that cannot be refused, such as a program's output: without what `check_text` refuses."""
+    return text.replace("\0", "").encode(errors="replace").decode()
+
+
 def check_value(value: object, name: str, depth: int = 0) -> None:
     """Refuses anything that would not survive a round trip through JSON and the database."""
     if isinstance(value, str):

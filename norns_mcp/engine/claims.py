@@ -12,7 +12,7 @@ from norns_mcp.engine.queue import Queue, Wanted, is_due
 from norns_mcp.errors import Refusal
 from norns_mcp.store import tables
 from norns_mcp.store.database import Row, Tx
-from norns_mcp.values import Json
+from norns_mcp.values import Json, digest
 
 NEVER = 1e18
 
@@ -153,5 +153,5 @@ def _lease(flow: Flow, track: Row, agent: Agent, due: float) -> Claim:
         brief=text,
     )
     flow.set(track, status="claimed", due=due, runs=track.runs + 1, wait=None)
-    flow.log("claimed", run=run.id, visit=track.id, stage=track.stage)
+    flow.log("claimed", run=run.id, visit=track.id, stage=track.stage, saw=digest(text))
     return Claim(lease, leases.place(tx, run, track, flow.card, flow.row), text)

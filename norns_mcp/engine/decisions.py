@@ -116,6 +116,13 @@ def require_approver(flow: Flow, human: Human, visit: Row) -> None:
         )
 
 
+def stale(request: Row, why: str) -> Refusal:
+    name = requests.label(request)
+    return Refusal(
+        "conflict", f"{name} is stale. {why} Run `norns refresh {name}`, or reject it.", stale=True
+    )
+
+
 def _staleness(request: Row, now: Json) -> str | None:
     changed = [key for key in now if key != "reject" and now[key] != request.shown[key]]
     return (
@@ -137,13 +144,11 @@ def outlook(tx: Tx, typed: str) -> Json:
 
 def _gate(flow: Flow, human: Human, request: Row, visit: Row, decision: Decision) -> None:
     require_approver(flow, human, visit)
-    name, handoff = requests.label(request), flow.tx.row(tables.handoffs, visit.handoff_id)
+    handoff = flow.tx.row(tables.handoffs, visit.handoff_id)
     now = handoffs.gate_view(flow, visit, handoff)
     if decision.verdict == "approve":
-        if stale := _staleness(request, now):
-            raise Refusal(
-                "conflict", f"{name} is stale. {stale} Run `norns refresh {name}`, or reject it.", stale=True
-            )
+        if why := _staleness(request, now):
+            raise stale(request, why)
         if pending := handoffs.unsettled(flow, visit):
             writes = ", ".join(f"R-{each.request_id}" if each.request_id else each.tool for each in pending)
             raise Refusal(
@@ -222,9 +227,7 @@ def refresh(tx: Tx, actor: str, typed: str, observed: Json, has_checks: bool) ->
     visit, before = flow.visit(request.visit_id), len(flow.visits)
     old = tx.row(tables.handoffs, visit.handoff_id)
     requests.withdraw(tx, flow.card, request, actor)
-    authored = {"summary": old.summary, "data": old.data, "recommendation": old.recommendation}
     run = tx.row(tables.runs, old.run_id) if old.run_id else None
-    handoffs.proceed(
-        flow, visit, handoffs.record(flow, visit, authored, observed, old.author, run), has_checks
-    )
+    new = handoffs.record(flow, visit, handoffs.authored_in(old), observed, old.author, run)
+    handoffs.proceed(flow, visit, new, has_checks)
     return handoffs.outcome(flow, visit, flow.visits[before:])

@@ -126,13 +126,11 @@ def _texts_read(old: Flow) -> dict[int, str]:
 def _reuse(new: Flow, visit: Row, handoff: Row) -> None:
     source = next(reversed(arrivals(new.visits, visit.stage)), None)
     copy = new.enter(visit.stage, "ready", source, lane=visit.lane)
-    authored = {key: getattr(handoff, key) for key in ("summary", "data", "recommendation")}
-    made = handoffs.record(new, copy, authored, handoff.observed, handoff.author)
+    made = handoffs.record(new, copy, handoffs.authored_in(handoff), handoff.observed, handoff.author)
     if made.digest != handoff.digest:
         raise _start_earlier("the card", visit.stage, "has a handoff that holds one of Norns's secrets")
     if visit.checks:
-        statuses = [{"name": each["name"], "status": each["status"]} for each in visit.checks]
-        new.log("checked", visit=copy.id, stage=copy.stage, handoff=made.id, checks=statuses)
+        handoffs.log_checks(new, copy, made.id, visit.checks)
     if any(visit.stage in stage.separate_from for stage in new.board.stage):
         _keep_authors(new, visit, copy)
     carried = {key: getattr(visit, key) for key in ("went", "feedback", "findings", "checks")}

@@ -31,6 +31,10 @@ def validate(stage: Stage, summary: str, data: Any, recommendation: str | None) 
     return {"summary": summary, "data": data, "recommendation": recommendation}
 
 
+def authored_in(handoff: Row) -> Json:
+    return {key: getattr(handoff, key) for key in ("summary", "data", "recommendation")}
+
+
 def content(handoff: Row) -> Json:
     """What a handoff's digest covers."""
     return {key: getattr(handoff, key) for key in ("stage", "summary", "data", "recommendation", "observed")}
@@ -72,7 +76,7 @@ def submit(tx: Tx, at: Place, authored: Json, observed: Json, has_checks: bool) 
 def proceed(flow: Flow, visit: Row, handoff: Row, has_checks: bool) -> None:
     if has_checks:
         flow.set(visit, status="checking", due=0.0, wait=None, checks=None, handoff_id=handoff.id)
-        payload = {"visit": visit.id, "handoff": handoff.id, "exposed": flow.tx.store.exposed}
+        payload = {"visit": visit.id, "handoff": handoff.id}
         jobs.add(flow.tx, "checks", str(handoff.id), payload, card=flow.card)
     else:
         judge(flow, visit, handoff)
@@ -99,8 +103,7 @@ def checked(tx: Tx, job: Row, results: list[Json]) -> None:
     if not jobs.finish(tx, job) or visit.status != "checking" or visit.handoff_id != job.payload["handoff"]:
         return
     flow.set(visit, checks=tx.store.redact(results))
-    statuses = [{"name": each["name"], "status": each["status"]} for each in results]
-    flow.log("checked", visit=visit.id, stage=visit.stage, handoff=visit.handoff_id, checks=statuses)
+    log_checks(flow, visit, visit.handoff_id, results)
     handoff = tx.row(tables.handoffs, visit.handoff_id)
     if stuck := [each for each in visit.checks if each["status"] == "could_not_run"]:
         if handoff.run_id:
@@ -115,6 +118,11 @@ def checked(tx: Tx, job: Row, results: list[Json]) -> None:
         flow.follow(visit, "failed", line, {"comment": f"Failed checks: {', '.join(failed)}."})
     else:
         judge(flow, visit, handoff)
+
+
+def log_checks(flow: Flow, visit: Row, handoff_id: int, results: list[Json]) -> None:
+    statuses = [{"name": each["name"], "status": each["status"]} for each in results]
+    flow.log("checked", visit=visit.id, stage=visit.stage, handoff=handoff_id, checks=statuses)
 
 
 def judge(flow: Flow, visit: Row, handoff: Row) -> None:

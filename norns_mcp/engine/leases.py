@@ -11,7 +11,7 @@ from norns_mcp.engine.flow import Flow
 from norns_mcp.errors import Refusal
 from norns_mcp.store import queries, tables
 from norns_mcp.store.database import Row, Tx
-from norns_mcp.values import Json, check_text
+from norns_mcp.values import Json, check_text, digest
 
 if TYPE_CHECKING:
     from norns_mcp.machine.definition import Board, Stage
@@ -118,7 +118,9 @@ def brief(tx: Tx, at: Place) -> str:
 
 def amend(tx: Tx, at: Place, text: str, workspace: Json | None) -> None:
     """Stores what plugins added at the claim."""
-    tx.update(tables.runs, lock(tx, at)[2], brief=text, workspace=workspace)
+    flow, _, run = lock(tx, at)
+    tx.update(tables.runs, run, brief=text, workspace=workspace)
+    flow.log("briefed", run=run.id, saw=digest(text))
 
 
 def _note(tx: Tx, note: str | None) -> str | None:
@@ -127,7 +129,8 @@ def _note(tx: Tx, note: str | None) -> str | None:
 
 def give_up(flow: Flow, visit: Row, run: Row, outcome: str, note: str | None, result: Json) -> Json:
     flow.end_run(run, outcome, note=_note(flow.tx, note), result=result)
-    flow.log(outcome, run=run.id, visit=visit.id, stage=visit.stage)
+    until = {"until": result["until"]} if "until" in result else {}
+    flow.log(outcome, run=run.id, visit=visit.id, stage=visit.stage, **until)
     return result
 
 

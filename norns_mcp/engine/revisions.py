@@ -100,10 +100,8 @@ def _store(tx: Tx, human: Human | None, row: Row | None, draft: Draft) -> Json:
         needs=draft.needs,
         text=text,
     )
-    stream, facts = (
-        events.board_stream(row.name),
-        {"revision": row.revision, "digest": digest(draft.definition)},
-    )
+    stream = events.board_stream(row.name)
+    facts = {"revision": row.revision, "digest": digest(draft.definition), "needs": draft.needs}
     if human:
         events.log_signed(tx, stream, "board_revised", human, **facts)
     else:

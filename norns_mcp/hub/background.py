@@ -13,7 +13,7 @@ from norns_mcp.hub import dispatch, results, rules, stages, subscriptions, views
 from norns_mcp.hub.authorize import Turn, authorize
 from norns_mcp.hub.contracts import Check, CheckResult
 from norns_mcp.machine import automation
-from norns_mcp.values import Json
+from norns_mcp.values import Json, storable
 
 if TYPE_CHECKING:
     from norns_mcp.hub.hub import Hub
@@ -21,9 +21,6 @@ if TYPE_CHECKING:
 
 MAX_CHECK_OUTPUT = 20_000
 MAX_CHECK_TRIES = 10
-_FROM_OUTSIDE = (
-    "This came through a hub that serves other hosts. Set public_url and check_runner in hub.toml."
-)
 _STATUSES = ("passed", "failed", "could_not_run")
 
 
@@ -35,9 +32,6 @@ def run_checks(hub: Hub, job: Row) -> None:
     try:
         if job.attempts > MAX_CHECK_TRIES:
             raise Refusal("unavailable", f"The checks were cut off {MAX_CHECK_TRIES} times.")
-        # Any process may take the job, also a `norns mcp` that was never told of the public URL.
-        if job.payload.get("exposed") and not (hub.settings.exposed or hub.settings.check_runner):
-            raise Refusal("unavailable", _FROM_OUTSIDE)
         rules.require_plugins(hub, place)
         found = [_run_check(hub, check) for check in rules.checks(hub, Agent(NORNS), place, handoff)]
     except Refusal as refusal:
@@ -57,7 +51,7 @@ def _run_check(hub: Hub, check: Check) -> Json:
         result = CheckResult("could_not_run", refusal.message)
     if not isinstance(result, CheckResult) or result.status not in _STATUSES:
         result = CheckResult("could_not_run", "The check gave no result.")
-    output = hub.redactor().text(result.output).replace("\0", "").encode(errors="replace").decode()
+    output = storable(hub.redactor().text(result.output))
     seconds = round(time.monotonic() - started, 2)
     return {
         "name": check.name,

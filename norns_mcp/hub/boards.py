@@ -32,6 +32,7 @@ def installed(hub: Hub) -> validation.Installed:
         {name: (entry.owners, entry.tool.effect) for name, entry in hub.catalogue.entries.items()},
         [each.board for each in keys if each.board],
         [each.stage for each in keys if each.stage],
+        boards=[row.name for row in hub.read(engine.boards.visible)],
     )
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -42,10 +41,6 @@ class Context:
     def stopping(self) -> threading.Event:
         """Set when this process is about to end."""
         return self._hub.stopping
-
-    def on_close(self, close: Callable[[], object]) -> None:
-        """Has `close` called when this process ends in an orderly way."""
-        self._hub.closing.callback(close)
 
     def connectors(self, kind: str) -> list[Connector]:
         """Every connector of one of the plugin's own kinds."""

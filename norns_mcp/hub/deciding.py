@@ -62,12 +62,7 @@ def _verify(hub: Hub, agent: Agent, place: Place, request: Row) -> None:
     except Refusal as refusal:
         if refusal.code != "conflict":
             raise
-        name = engine.requests.label(request)
-        raise Refusal(
-            "conflict",
-            f"{name} is stale. {refusal.message} Run `norns refresh {name}`, or reject it.",
-            stale=True,
-        ) from None
+        raise engine.decisions.stale(request, refusal.message) from None
 
 
 def _observe_human(hub: Hub, agent: Agent, place: Place, decision: Decision) -> Json:
@@ -95,22 +90,25 @@ def review(hub: Hub, viewer: Agent, typed: str) -> Json:
     """`engine.history.request`; for a gate also `diff`, `diff_since_rejection`, and `stale` with its reason."""
     hub.ready()
     found = hub.read(engine.history.request, viewer, typed)
-    if found["kind"] != "gate" or found["status"] != "open":
+    if found["kind"] != "gate" or found["status"] == "withdrawn":
         return found
     place = hub.read(engine.leases.of_visit, found["visit"])
     handoff, since = _handoff(hub, place), hub.read(views.last_rejected, place)
 
     def diff(since: Handoff | None) -> str:
-        parts = rules.ask(hub, "norns_diff", rules.SLOW_SECONDS, viewer, place, handoff=handoff, since=since)
+        parts = rules.ask(hub, "norns_diff", str, viewer, place, handoff=handoff, since=since)
         return hub.redactor().text("".join(parts))
 
-    found |= {"diff": "", "diff_since_rejection": None, **hub.read(engine.decisions.outlook, typed)}
+    found |= {"diff": "", "diff_since_rejection": None}
+    if is_open := found["status"] == "open":
+        found |= hub.read(engine.decisions.outlook, typed)
     try:
         found["diff"] = diff(None)
         found["diff_since_rejection"] = diff(since) if since else None
-        rules.verify(hub, viewer, place, handoff)
+        if is_open:
+            rules.verify(hub, viewer, place, handoff)
     except Refusal as refusal:
-        found["stale"] = refusal.message
+        found["stale" if is_open else "no_diff"] = refusal.message
     return found
 
 

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import re
-import shlex
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from norns_mcp import engine
 from norns_mcp.errors import Refusal
 from norns_mcp.machine import findings
-from norns_mcp.paths import home_flag
+from norns_mcp.paths import command_line, home_flag
 from norns_mcp.values import Json
 
 if TYPE_CHECKING:
@@ -106,7 +105,7 @@ def _ways(hub: Hub, asked: Json, visits: list[Json]) -> list[Json]:
         "Read the whole history": ["card", "log", card],
         "Cancel the card": ["reject", request, "-m", "Why"],
     }
-    return [{"what": what, "command": shlex.join(["norns", *words, *home])} for what, words in ways.items()]
+    return [{"what": what, "command": command_line(["norns", *words, *home])} for what, words in ways.items()]
 
 
 def _inline(text: object) -> str:

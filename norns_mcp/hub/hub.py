@@ -133,9 +133,9 @@ class Hub:
 
             with self._opening:
                 if not self.is_ready:
-                    exposed = self.settings.exposed
-                    self.store.exposed = exposed
-                    if exposed and not self.store.read(engine.memory.recall, "norns", "exposed"):
+                    if self.settings.exposed and not self.store.read(
+                        engine.memory.recall, "norns", "exposed"
+                    ):
                         self.store.write(engine.memory.remember, "norns", "exposed", True)
                     self.connectors.refresh()
                     self.enforcers = note_enforcers(self)

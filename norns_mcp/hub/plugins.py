@@ -15,8 +15,9 @@ import pluggy
 from norns_mcp import hookspecs
 from norns_mcp.errors import Refusal, near_miss, quoted
 from norns_mcp.hub.contracts import ConnectorKind, Keys
-from norns_mcp.hub.threads import Threads
+from norns_mcp.hub.threads import Threads, synchronous
 from norns_mcp.hub.tools import Tool
+from norns_mcp.values import storable
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -47,6 +48,7 @@ class Plugin:
     load: Callable[[], object]
     error: str | None = None
     tried: bool = False
+    shipped: bool = False
     loaded: threading.Event = field(default_factory=threading.Event)
     hooks: dict[str, pluggy.HookImpl] = field(default_factory=dict)
     tools: dict[str, Tool] = field(default_factory=dict)
@@ -64,9 +66,7 @@ class Plugin:
 
 
 def describe_error(error: BaseException) -> str:
-    return f"{type(error).__name__}: {' '.join(str(error)[:100_000].split())}".encode(
-        errors="replace"
-    ).decode()
+    return storable(f"{type(error).__name__}: {' '.join(str(error)[:100_000].split())}")
 
 
 class Plugins:
@@ -97,7 +97,7 @@ class Plugins:
                 )
                 twin.loaded.set()
             else:
-                found[entry.name] = Plugin(entry.name, entry, entry.load)
+                found[entry.name] = Plugin(entry.name, entry, entry.load, shipped=entry.dist is ours)
         return found | {name: Plugin(name, None, _constant(each)) for name, each in self._given.items()}
 
     def load(self, names: Iterable[str] | None = None) -> list[Plugin]:
@@ -139,6 +139,9 @@ class Plugins:
         }
         for name in hooks.keys() - vars(hookspecs).keys():
             raise ValueError(f"there is no hook {name}.{near_miss(name, vars(hookspecs))}")
+        for name in vars(hookspecs).keys() - hooks.keys():
+            if name.startswith("norns_") and callable(getattr(module, name, None)):
+                raise ValueError(f"{name} lacks @hookimpl")
         tools, kinds, keys = (
             hooks[name].function() if name in hooks else None
             for name in ("norns_tools", "norns_connector_kinds", "norns_keys")
@@ -157,6 +160,9 @@ class Plugins:
                 raise ValueError(f"the tool name {quoted(name)} is not 1 to 40 of a-z, 0-9 and _")
             if name in named or any(name in other.tools for other in self.found.values()):
                 raise ValueError(f"there is already a tool named {name}")
+            # Norns's own schemas are tested, and building them all would slow down every start.
+            if not plugin.shipped and "lease" in each.input_schema["properties"]:
+                raise ValueError(f"{name} has an argument named lease, which is Norns's own")
             named[name] = each
         return named
 
@@ -185,12 +191,8 @@ class Plugins:
 
     def call(self, plugin: Plugin, hook: str, seconds: float, /, **arguments: Any) -> Any:
         implementation = plugin.hooks[hook]
-        return self.guard(
-            plugin.name,
-            hook,
-            seconds,
-            lambda: implementation.function(*map(arguments.get, implementation.argnames)),
-        )
+        function, given = synchronous(implementation.function), map(arguments.get, implementation.argnames)
+        return self.guard(plugin.name, hook, seconds, lambda: function(*given))
 
     def declines(self, plugin: Plugin, call: object) -> bool:
         if (concerns := plugin.hooks.get("norns_concerns")) is None:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import shlex
 import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from norns_mcp.paths import home_flag
+from norns_mcp.paths import command_line, home_flag
 from norns_mcp.values import Json
 
 if TYPE_CHECKING:
@@ -51,6 +50,5 @@ def _tell_user(hub: Hub, result: Json) -> str:
     request = result["request"]
     if link := review_link(hub, request):
         return f"{request} waits for you: {link}"
-    home = "".join(f" {shlex.quote(word)}" for word in home_flag(hub.home))
-    verb = f"answer {request} TEXT" if result.get("status") == "waiting_answer" else f"approve {request}"
-    return f"{request} waits for you. In your own terminal: `norns {verb}{home}`"
+    verb = ["answer", request, "TEXT"] if result.get("status") == "waiting_answer" else ["approve", request]
+    return f"{request} waits for you. In your own terminal: `{command_line(['norns', *verb, *home_flag(hub.home)])}`"

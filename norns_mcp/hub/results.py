@@ -10,7 +10,7 @@ import orjson
 from norns_mcp import engine
 from norns_mcp.errors import Refusal
 from norns_mcp.hub import advice
-from norns_mcp.values import MAX_MESSAGE, MAX_RESULT, dumps, fit, offset
+from norns_mcp.values import MAX_MESSAGE, MAX_RESULT, dumps, fit, offset, storable
 
 if TYPE_CHECKING:
     from norns_mcp.hub.authorize import Turn
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _PAGE = re.compile(r"norns_page_[\w-]{22}\.\d+", re.ASCII)
 
 
-def _jsonable(value: Any) -> Any:
+def jsonable(value: Any) -> Any:
     from pydantic_core import to_jsonable_python
 
     return to_jsonable_python(value)
@@ -27,7 +27,7 @@ def _jsonable(value: Any) -> Any:
 
 def encode(hub: Hub, name: str, result: Any) -> bytes:
     try:
-        encoded = orjson.dumps(result, default=_jsonable, option=orjson.OPT_NON_STR_KEYS)
+        encoded = orjson.dumps(result, default=jsonable, option=orjson.OPT_NON_STR_KEYS)
     except TypeError as error:
         raise Refusal(
             "unavailable", f"{name} returned something that is not JSON ({error}). Tell the user."
@@ -78,8 +78,7 @@ def page(turn: Turn, cursor: str) -> str:
 
 
 def refusal_json(hub: Hub, refusal: Refusal) -> dict[str, Any]:
-    redactor = hub.connectors.redactor
-    message = redactor.text(str(refusal.message)).replace("\0", "").encode(errors="replace").decode()
+    message = storable(hub.connectors.redactor.text(str(refusal.message)))
     short = {"error": refusal.code, "message": fit(message, MAX_RESULT // 2)}
     try:
         details = encode(hub, "The refusal", refusal.details)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import replace
+from types import NoneType
 from typing import TYPE_CHECKING, Any
 
 from norns_mcp import engine
@@ -20,10 +20,17 @@ if TYPE_CHECKING:
     from norns_mcp.hub.authorize import Turn
     from norns_mcp.hub.hub import Hub
 
-QUICK_SECONDS = 20
-SLOW_SECONDS = 120
-WORKSPACE_SECONDS = 1800
-"""Long enough to install a project's dependencies."""
+LOAD_SECONDS = 20
+SECONDS = {
+    "norns_before_call": 20,
+    "norns_workspace": 1800,  # Long enough to install a project's dependencies.
+    "norns_brief": 20,
+    "norns_submit": 120,
+    "norns_checks": 120,
+    "norns_verify": 120,
+    "norns_diff": 120,
+    "norns_land": 1800,
+}
 _OF_A_STAGE = ("norns_workspace", "norns_brief", "norns_submit", "norns_checks")
 
 
@@ -32,7 +39,7 @@ def note_enforcers(hub: Hub) -> set[str]:
     known = set(hub.store.read(engine.memory.recall, "norns", "enforcers") or ())
     for plugin in hub.plugins.load():
         if plugin.name in known:
-            plugin.loaded.wait(QUICK_SECONDS)
+            plugin.loaded.wait(LOAD_SECONDS)
     working = hub.plugins.working()
     now = known - {plugin.name for plugin in working} | {
         plugin.name for plugin in working if plugin.has_rules
@@ -51,16 +58,21 @@ def require_plugins(hub: Hub, place: Place) -> None:
             raise PluginFault(name, f"has rules for this stage, but failed to load: {found[name].error}")
 
 
-def ask(
-    hub: Hub, hook: str, seconds: float, agent: Agent, place: Place | None, /, **more: Any
-) -> Iterator[Any]:
-    """What each plugin with the hook says, leaving out None."""
+def ask(hub: Hub, hook: str, kind: type, agent: Agent, place: Place | None, /, **more: Any) -> list[Any]:
+    """What each plugin with the hook says, leaving out None. Anything but a `kind` is a fault."""
+    answers = []
     for plugin in hub.plugins.implementing(hook):
         call = Call(hub, plugin.name, agent, place)
         if hook in _OF_A_STAGE and hub.plugins.declines(plugin, call):
             continue
-        if (said := hub.plugins.call(plugin, hook, seconds, call=call, **more)) is not None:
-            yield said
+        if (said := hub.plugins.call(plugin, hook, SECONDS[hook], call=call, **more)) is None:
+            continue
+        if not isinstance(said, kind):
+            raise PluginFault(
+                plugin.name, f"returned a {type(said).__name__} from {hook}, not a {kind.__name__}"
+            )
+        answers.append(said)
+    return answers
 
 
 def concerns_any(turn: Turn) -> bool:
@@ -74,45 +86,39 @@ def concerns_any(turn: Turn) -> bool:
         return True
 
 
-def _stored(hub: Hub, hook: str, value: Any, kind: type) -> Any:
-    if not isinstance(value, kind):
-        raise PluginFault(hook, f"returned a {type(value).__name__}, not a {kind.__name__}")
-    return results.plain(hub, hook, value)
+def _merged(hub: Hub, hook: str, agent: Agent, place: Place, **more: Any) -> Json:
+    merged: Json = {}
+    for part in ask(hub, hook, dict, agent, place, **more):
+        merged |= results.plain(hub, hook, part)
+    return merged
 
 
 def before_call(turn: Turn, args: Json) -> None:
     if turn.place:
         require_plugins(turn.hub, turn.place)
-    list(ask(turn.hub, "norns_before_call", QUICK_SECONDS, turn.agent, turn.place, tool=turn.name, args=args))
+    ask(turn.hub, "norns_before_call", NoneType, turn.agent, turn.place, tool=turn.name, args=args)
 
 
 def workspace(hub: Hub, agent: Agent, place: Place) -> Json | None:
     require_plugins(hub, place)
-    merged: Json = {}
-    for part in ask(hub, "norns_workspace", WORKSPACE_SECONDS, agent, place):
-        merged |= _stored(hub, "norns_workspace", part, dict)
-    return merged or None
+    return _merged(hub, "norns_workspace", agent, place) or None
 
 
 def brief_additions(hub: Hub, agent: Agent, place: Place) -> list[str]:
-    added = ask(hub, "norns_brief", QUICK_SECONDS, agent, place)
-    return [_stored(hub, "norns_brief", text, str).replace("\0", "") for text in added if text]
+    added = ask(hub, "norns_brief", str, agent, place)
+    return [results.plain(hub, "norns_brief", text).replace("\0", "") for text in added if text]
 
 
 def observe(hub: Hub, agent: Agent, place: Place, handoff: Handoff) -> tuple[Json, bool]:
     """What the plugins observe about a submission that they accept, and whether it has checks to pass."""
     require_plugins(hub, place)
-    observed: Json = {}
-    for facts in ask(hub, "norns_submit", SLOW_SECONDS, agent, place, handoff=handoff):
-        observed |= _stored(hub, "norns_submit", facts, dict)
+    observed = _merged(hub, "norns_submit", agent, place, handoff=handoff)
     return observed, bool(checks(hub, agent, place, replace(handoff, observed=observed)))
 
 
 def checks(hub: Hub, agent: Agent, place: Place, handoff: Handoff) -> list[Check]:
     found = [
-        check
-        for some in ask(hub, "norns_checks", SLOW_SECONDS, agent, place, handoff=handoff)
-        for check in some
+        check for some in ask(hub, "norns_checks", list, agent, place, handoff=handoff) for check in some
     ]
     if place.stage.checks and not found:
         why = "The stage asks for checks, but none was found to run. It needs a git workspace, or `checks` as a list."
@@ -122,10 +128,10 @@ def checks(hub: Hub, agent: Agent, place: Place, handoff: Handoff) -> list[Check
 
 def verify(hub: Hub, agent: Agent, place: Place, handoff: Handoff) -> None:
     require_plugins(hub, place)
-    list(ask(hub, "norns_verify", SLOW_SECONDS, agent, place, handoff=handoff))
+    ask(hub, "norns_verify", NoneType, agent, place, handoff=handoff)
 
 
 def land(hub: Hub, agent: Agent, place: Place) -> list[str]:
-    if not (said := list(ask(hub, "norns_land", WORKSPACE_SECONDS, agent, place))):
+    if not (said := ask(hub, "norns_land", str, agent, place)):
         raise Refusal("conflict", f"{place.card.key} has no workspace, so there is nothing to land.")
     return said

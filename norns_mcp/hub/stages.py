@@ -32,7 +32,7 @@ def claim(turn: Turn, wanted: Wanted) -> Json | Later:
 
 def with_plugins(turn: Turn, work: Callable[[], Json]) -> Json | Later:
     """Work that asks the plugins needs a thread only if the stage concerns one of them."""
-    return Later(work, rules.WORKSPACE_SECONDS + 60) if rules.concerns_any(turn) else work()
+    return Later(work, rules.SECONDS["norns_workspace"] + 60) if rules.concerns_any(turn) else work()
 
 
 def _hand_over(turn: Turn, taken: Claim) -> Json:

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal, get_args, get_type_hints
 import orjson
 
 from norns_mcp.errors import Refusal, explain, near_miss, quoted
+from norns_mcp.hub.threads import synchronous
 from norns_mcp.values import Json, check_value, dumps
 
 if TYPE_CHECKING:
@@ -48,14 +49,12 @@ class Tool:
             raise TypeError(f"{self.name}: effect must be 'read', 'write' or 'remote'")
         if self.effect == "remote" and (self.lobby or self.inline):
             raise TypeError(f"{self.name}: a remote write can be neither a lobby tool nor inline")
+        self._run = synchronous(self.function)
+        self.resolve = self.resolve and synchronous(self.resolve)
+        self.reconcile = self.reconcile and synchronous(self.reconcile)
 
     def __call__(self, call: Any, /, **arguments: Any) -> Any:
-        if inspect.iscoroutinefunction(self.function):
-            import anyio
-
-            # A loop of its own, so that a coroutine that blocks holds up nobody else.
-            return anyio.run(lambda: self.function(call, **arguments))
-        return self.function(call, **arguments)
+        return self._run(call, **arguments)
 
     @cached_property
     def _model(self) -> type[BaseModel]:

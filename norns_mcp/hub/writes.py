@@ -33,11 +33,11 @@ def request(turn: Turn, entry: Entry, call: Call, args: Json) -> Any:
     connector = call.connector().name if entry.kind else None
     if tool.schema is None:
         # So that the human sees the defaults, and spelling one out is not a different write.
-        args = {key: value for key, value in _as_json(tool.bind(args)).items() if value is not None}
+        args = {key: value for key, value in results.jsonable(tool.bind(args)).items() if value is not None}
     asked = digest([entry.name, connector, args])
     try:
         if tool.resolve:
-            args = tool.parse(_as_json(tool.resolve(call, args)))
+            args = tool.parse(results.jsonable(tool.resolve(call, args)))
             tool.bind(args)
     except Refusal:
         # The first call's own success may be why this one no longer resolves, as with a ticket's transition.
@@ -50,13 +50,6 @@ def request(turn: Turn, entry: Entry, call: Call, args: Json) -> Any:
         await_sent(hub, effect.card_id, effect.visit_id, tool.timeout)
         effect = hub.read(engine.effects.get, effect.id)
     return _answer(hub, effect)
-
-
-def _as_json(value: Any) -> Json:
-    from pydantic_core import to_jsonable_python
-
-    plain: Json = to_jsonable_python(value)
-    return plain
 
 
 def await_sent(hub: Hub, card_id: int, visit_id: int, seconds: float) -> None:

@@ -34,10 +34,37 @@ async def on_thread(hub: Hub, function: Callable[[], T]) -> T:
 
 
 class Handlers:
-    def __init__(self, hub: Hub, identify: Callable[[Context], Agent], listed: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        hub: Hub,
+        identify: Callable[[Context], Agent],
+        listed: Callable[[], None] = lambda: None,
+        would_block: Callable[[], bool] = lambda: False,
+    ) -> None:
+        """`listed` is called once a tool list is ready. While `would_block`, every call gets a thread."""
         self._hub = hub
         self._identify = identify
         self._listed = listed
+        self._would_block = would_block
+
+    def server(self) -> Server[Any]:
+        server: Server[Any] = Server(
+            "norns",
+            version=__version__,
+            instructions=INSTRUCTIONS,
+            # No argument travels in a header, so the SDK need not list the tools for each HTTP call.
+            get_tool_input_schema=lambda name: None,
+            on_list_tools=self.list_tools,
+            on_call_tool=self.call_tool,
+            on_list_resources=self.list_resources,
+            on_list_resource_templates=self.list_templates,
+            on_read_resource=self.read_resource,
+            on_list_prompts=_list_prompts,
+            on_get_prompt=_get_prompt,
+        )
+        # The SDK's tracing would record leases and arguments that nothing has redacted.
+        server.middleware.clear()
+        return server
 
     async def list_tools(self, context: Context, _: object) -> types.ListToolsResult:
         agent = self._identify(context)
@@ -50,7 +77,7 @@ class Handlers:
 
     async def _answer(self, context: Context, name: str, arguments: Json) -> dispatch.Answer:
         hub, agent = self._hub, self._identify(context)
-        if hub.is_ready and hub.store.local:
+        if hub.is_ready and hub.store.local and not self._would_block():
             step = dispatch.begin(hub, agent, name, arguments)
         else:
             step = await on_thread(hub, lambda: dispatch.begin(hub, agent, name, arguments))
@@ -138,25 +165,5 @@ def _error(refusal: Json) -> MCPError:
     return MCPError(code=types.INVALID_PARAMS, message=refusal["message"], data=refusal)
 
 
-def create(
-    hub: Hub, identify: Callable[[Context], Agent], listed: Callable[[], None] = lambda: None
-) -> Server[Any]:
-    """`listed` is called once a tool list is ready."""
-    handlers = Handlers(hub, identify, listed)
-    server: Server[Any] = Server(
-        "norns",
-        version=__version__,
-        instructions=INSTRUCTIONS,
-        # No argument travels in a header, so the SDK need not list the tools for each HTTP call.
-        get_tool_input_schema=lambda name: None,
-        on_list_tools=handlers.list_tools,
-        on_call_tool=handlers.call_tool,
-        on_list_resources=handlers.list_resources,
-        on_list_resource_templates=handlers.list_templates,
-        on_read_resource=handlers.read_resource,
-        on_list_prompts=_list_prompts,
-        on_get_prompt=_get_prompt,
-    )
-    # The SDK's tracing would record leases and arguments that nothing has redacted.
-    server.middleware.clear()
-    return server
+def create(hub: Hub, identify: Callable[[Context], Agent]) -> Server[Any]:
+    return Handlers(hub, identify).server()

@@ -33,6 +33,7 @@ from norns_mcp.values import MAX_MESSAGE
 LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 METADATA = "/.well-known/oauth-protected-resource"
 READY_SECONDS = 2
+LOCKED_SECONDS = 1
 _AGENT = "norns.agent"
 
 
@@ -106,10 +107,11 @@ class Endpoint:
         self._hub, self._base = hub, base
         self._limit = RateLimit(hub.settings.rate_limit)
         self._probe: Future[bool] | None = None
+        self._locked_until = 0.0
         self._origins = TransportSecurityMiddleware(security(hub))
-        self._handlers = app.Handlers(hub, _caller, lambda: None)
+        self._handlers = app.Handlers(hub, _caller, would_block=self._is_locked)
         self._sessions = StreamableHTTPSessionManager(
-            app.create(hub, _caller), json_response=True, stateless=True, max_request_body_size=MAX_MESSAGE
+            self._handlers.server(), json_response=True, stateless=True, max_request_body_size=MAX_MESSAGE
         )
 
     @property
@@ -128,6 +130,12 @@ class Endpoint:
         self._hub.jobs.start()
         async with self._sessions.run():
             yield
+
+    def _is_locked(self) -> bool:
+        """Waiting on the event loop for another process's SQLite lock would hold up every client."""
+        if monotonic() >= self._locked_until and self._hub.store.is_locked():
+            self._locked_until = monotonic() + LOCKED_SECONDS
+        return monotonic() < self._locked_until
 
     async def _ready(self, request: Request) -> Response:
         """Like /healthz it tells nothing, so it answers to any Host: a load balancer asks by address."""

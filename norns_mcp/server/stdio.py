@@ -115,9 +115,11 @@ def _is_pipe(descriptor: int) -> bool:
 
 
 def _read_on_thread(loop: asyncio.AbstractEventLoop, wire: Wire, descriptor: int) -> None:
-    with suppress(OSError, RuntimeError):
-        while data := os.read(descriptor, 1 << 16):
-            loop.call_soon_threadsafe(wire.data_received, data)
+    # RuntimeError: the loop has closed first.
+    with suppress(RuntimeError):
+        with suppress(OSError):
+            while data := os.read(descriptor, 1 << 16):
+                loop.call_soon_threadsafe(wire.data_received, data)
         loop.call_soon_threadsafe(wire.connection_lost, None)
 
 
@@ -155,7 +157,7 @@ async def _serve(hub: Hub, agent: Agent, pipes: tuple[int, int]) -> None:
         loop.call_later(0.02, settle_in)
 
     loop.call_later(UNLISTED_SECONDS, settle_in)
-    server = app.create(hub, lambda _: agent, start_soon)
+    server = app.Handlers(hub, lambda _: agent, start_soon).server()
     await server.run(wire, wire, server.create_initialization_options())
     for _ in range(LAST_ANSWERS_SECONDS * 100):
         if transport is None or transport.is_closing() or not transport.get_write_buffer_size():

@@ -47,6 +47,21 @@ def test_a_lease_that_has_run_out_works_until_somebody_else_claims(norns):
     assert lease.submit()["status"] == "waiting_approval"
 
 
+def test_a_wait_ends_when_the_card_can_be_claimed_and_only_then(norns):
+    card = norns.card()
+    norns.claim()
+
+    def waited():
+        can = norns.hub.read(engine.claims.has_work, norns.agent, engine.queue.Wanted(card=card))
+        return can, norns.call("stage_wait", card=card, seconds=45 * can)["tracks"][0]["status"]
+
+    assert waited() == (False, "claimed")
+    norns.advance(901)
+    assert waited() == (True, "ready")
+    norns.hub.write(engine.overrides.pause, norns.human, "default", True)
+    assert waited() == (False, "claimed")
+
+
 def test_a_call_renews_the_lease(norns):
     norns.card()
     lease = norns.claim()

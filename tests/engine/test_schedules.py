@@ -3,6 +3,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from datetime import datetime
 from itertools import takewhile
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -86,6 +87,18 @@ def test_the_slot_after_any_downtime_is_the_last_that_a_live_process_would_have_
     for now in range(int(start) - 7200, int(start) + 18 * 3600, 600):
         assert schedules.latest_slot(schedule, every[0], now) == max(each for each in every if each <= now)
         assert next(schedules._slots(schedule, now)) == min(each for each in every if each > now)
+
+
+@pytest.mark.parametrize("day", ["2030-04-06", "2030-10-05"])
+@pytest.mark.parametrize(
+    ("cron", "shown"), [("45 * * * *", ":45"), ("0 * * * *", ":00"), ("*/30 9 * * *", ("09:00", "09:30"))]
+)
+def test_no_slot_is_lost_where_the_clocks_change_by_half_an_hour(day, cron, shown):
+    zone, start = ZoneInfo("Australia/Lord_Howe"), int(moment(f"{day}T12:00Z"))
+    minutes = range(start + 60, start + 86400, 60)
+    expected = [each for each in minutes if f"{datetime.fromtimestamp(each, zone):%H:%M}".endswith(shown)]
+    found = schedules._slots(Schedule(cron=cron, timezone=zone.key, title="t"), start)
+    assert list(takewhile(lambda slot: slot < minutes.stop, found)) == expected
 
 
 @both_databases

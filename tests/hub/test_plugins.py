@@ -110,6 +110,43 @@ def test_a_misspelt_hook_fails_at_load(norns):
     assert "Did you mean 'norns_submit'?" in norns.hub.plugins.found["demo"].error
 
 
+def test_a_hook_without_its_decorator_fails_at_load_instead_of_being_skipped(norns):
+    module = plugin()
+    module.norns_submit = fail
+    norns.install("demo", module)
+    norns.card()
+    assert "norns_submit lacks @hookimpl" in norns.hub.plugins.found["demo"].error
+
+
+def test_a_tool_that_can_have_no_schema_costs_only_its_plugin(norns):
+    def odd(call, lock: threading.Event): ...
+
+    def leased(call, lease: str): ...
+
+    for name, function in (("odd", odd), ("leased", leased)):
+        norns.install(name, plugin(tool(effect="read")(function)))
+    norns.board(tools=["*"])
+    norns.card()
+    assert norns.claim().tools
+    assert "threading.Event" in norns.hub.plugins.found["odd"].error
+    assert "named lease" in norns.hub.plugins.found["leased"].error
+
+
+async def refuse_later():
+    raise Refusal("conflict", "Frozen.")
+
+
+@pytest.mark.parametrize(
+    ("verify", "code", "words"),
+    [(refuse_later, "conflict", "Frozen."), (lambda: False, "unavailable", "'demo' returned a bool")],
+    ids=["async", "returned"],
+)
+def test_a_veto_holds_however_it_is_written(norns, verify, code, words):
+    request = claimed(norns, verify=verify).submit()["request"]
+    with refused(code, words):
+        norns.approve(request)
+
+
 def test_a_veto_keeps_the_lease_and_is_logged(norns):
     def veto(tool):
         if tool == "card_create":
@@ -126,7 +163,7 @@ def test_a_veto_keeps_the_lease_and_is_logged(norns):
 
 @pytest.mark.parametrize("fault", ["raises", "hangs"])
 def test_a_rule_that_cannot_be_asked_parks_the_track_and_keeps_the_work(norns, monkeypatch, fault):
-    monkeypatch.setattr(rules, "SLOW_SECONDS", 0.5)
+    monkeypatch.setitem(rules.SECONDS, "norns_submit", 0.5)
     over = threading.Event()
     lease = claimed(
         norns,
