@@ -44,7 +44,10 @@ def log(session: Session, key: str, everything: bool, after: int, limit: int, ru
     if run_id:
         run = hub.read(engine.history.run, session.agent, run_id)
         if run["card"] != card.key:
-            raise Refusal("not_found", f"Run {run_id} is not one of {card.key}'s.")
+            raise Refusal(
+                "not_found",
+                f"Run {run_id} is not one of {card.key}'s. `norns card log {card.key}` shows them.",
+            )
         session.emit(run, lambda: _print_run(session, run))
     elif everything or after or session.as_json:
         events = hub.read(engine.events.page, card.key, after, limit)

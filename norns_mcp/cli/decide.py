@@ -47,7 +47,7 @@ def _decide(session: Session, requests: list[str], decision: Decision, step: boo
 def _held_writes(session: Session, request: str) -> list[str]:
     writes = session.hub.read(engine.history.request, session.agent, request).get("writes", ())
     if not (held := [each["request"] for each in writes if each["status"] == "held"]):
-        raise Refusal("not_found", f"The stage of {request} has no held write.")
+        raise Refusal("not_found", f"The stage of {request} has no held write. See `norns inbox`.")
     return held
 
 
@@ -78,7 +78,7 @@ def parse_data(text: str | None) -> Any:
     try:
         return orjson.loads(text) if text else None
     except orjson.JSONDecodeError as error:
-        raise Refusal("invalid", f"The data is not JSON: {error}.") from None
+        raise Refusal("invalid", f'The data is not JSON: {error}. Write it like {{"go": true}}.') from None
 
 
 @click.command("answer")
@@ -91,15 +91,20 @@ def answer(session: Session, request: str, text: str, data: str | None) -> None:
     _decide(session, [request], Decision("answer", text, data=parse_data(data)))
 
 
+def refreshed(session: Session, request: str) -> Json:
+    """Where the card stands once its checks have run again."""
+    hub = session.hub
+    old = hub.read(engine.requests.find, request)
+    deciding.refresh(hub, session.human, request)
+    hub.jobs.drain(old.card_id)
+    return hub.read(engine.history.standing, old.visit_id)
+
+
 @click.command("refresh")
 @click.argument("request")
 @with_session(human=True)
 def refresh(session: Session, request: str) -> None:
     """Snapshot and check a submission again, under a new request."""
-    hub = session.hub
-    old = hub.read(engine.requests.find, request)
-    deciding.refresh(hub, session.human, request)
-    hub.jobs.drain(old.card_id)
-    result = hub.read(engine.history.standing, old.visit_id)
+    result = refreshed(session, request)
     next_step = f" Review it with `norns inbox {result['request']}`." if result["request"] else ""
     session.emit(result, wording.whereabouts(result) + next_step)

@@ -81,8 +81,6 @@ def _plugins(session: Session, listed: str) -> frozenset[str]:
     if unknown := names - hub.plugins.found.keys():
         hub.connectors.refresh()
         for name in unknown - hub.connectors.rows.keys():
-            raise Refusal(
-                "not_found",
-                f"--plugins: there is no plugin {quoted(name)}.{near_miss(name, hub.plugins.found)}",
-            )
+            hint = near_miss(name, hub.plugins.found) or " `norns plugins` lists them."
+            raise Refusal("not_found", f"--plugins: there is no plugin {quoted(name)}.{hint}")
     return frozenset(names)

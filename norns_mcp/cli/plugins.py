@@ -78,8 +78,8 @@ def new(session: Session, name: str, folder: Path | None) -> None:
         target.parent.mkdir(parents=True, exist_ok=True)
         text = source.read_text("utf-8").replace("{{distribution}}", distribution).replace("{{name}}", plugin)
         target.write_text(text, "utf-8")
-    steps = f"Install it where Norns is, and test it:\n  pip install -e '{folder.absolute()}[test]'\n  pytest {folder}"
+    steps = f'  pip install -e "{folder.absolute()}[test]"\n  pytest "{folder}"'
     session.emit(
         {"name": plugin, "path": str(folder.absolute()), "tool": f"{plugin}_greet"},
-        f"Created {folder}. {steps}",
+        f"Created {folder}. Install it where Norns is, and test it:\n{steps}",
     )

@@ -1,6 +1,8 @@
 """A request as a human reads it in a terminal."""
 
+import shutil
 from collections.abc import Iterator
+from contextlib import redirect_stdout
 from textwrap import indent
 
 import click
@@ -106,16 +108,12 @@ def render(session: Session, found: Json) -> str:
 
 
 def show(session: Session, found: Json) -> None:
-    import shutil
-
     text = render(session, found)
     if (
         session.out.isatty()
         and session.on_terminal
         and text.count("\n") > 3 * shutil.get_terminal_size().lines
     ):
-        from contextlib import redirect_stdout
-
         with redirect_stdout(session.out):
             click.echo_via_pager(text)
     else:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import threading
-import webbrowser
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
@@ -108,6 +107,8 @@ def serve(
         text = f"Control Room: {link if guest else url}\nMCP: {url}/mcp{first}"
         session.emit({"url": url, "mcp": f"{url}/mcp", "open": link}, text)
         if window:
+            import webbrowser
+
             threading.Thread(target=webbrowser.open, args=(link,), daemon=True).start()
         started()
 

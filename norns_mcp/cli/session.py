@@ -78,7 +78,10 @@ class Session:
 
     def password(self, prompt: str, *, new: bool = False) -> str:
         if self.password_stdin:
-            return sys.stdin.readline(4096).rstrip("\r\n").removeprefix("\ufeff")
+            try:
+                return sys.stdin.readline(4096).rstrip("\r\n").removeprefix("\ufeff")
+            except UnicodeDecodeError:
+                raise Refusal("invalid", "The password on stdin is not UTF-8. Send it as UTF-8.") from None
         if not self.on_terminal:
             raise Refusal(
                 "not_allowed", "This needs a human's password. Run it in a terminal, or use --password-stdin."

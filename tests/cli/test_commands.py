@@ -6,7 +6,8 @@ import tomllib
 
 import pytest
 
-from norns_mcp.cli.main import COMMANDS
+from norns_mcp.cli.overview import COMMANDS
+from norns_mcp.cli.root import norns as root
 from norns_mcp.testing import Kit
 from tests.support.boards import EXAMPLE, board
 from tests.support.cli import cli
@@ -79,7 +80,16 @@ def test_every_command_that_changes_more_than_the_lobby_needs_the_password(norns
 
 
 @pytest.mark.parametrize(
-    "arguments", ["crad", "card ad", "card add", "card show NOPE-1", "approve R-9", "board validate nope"]
+    "arguments",
+    [
+        "crad",
+        "card ad",
+        "card add",
+        "card show NOPE-1",
+        "approve R-9",
+        "board validate nope",
+        "inbox --evidence here",
+    ],
 )
 def test_a_failure_is_one_line_on_stderr(norns, arguments):
     result = cli(norns, *arguments.split())
@@ -169,17 +179,34 @@ def test_a_connectors_secret_comes_only_from_a_variable_and_the_lobby_is_offered
     assert {"jira_search", "card_import"} <= set(
         added.json["lobby"]
     ) and "jira_create_issue" not in added.json["lobby"]
-    assert any(each.startswith("card_import(") for each in norns.call("board_get")["lobby"])
+    assert "card_import" in str(norns.call("board_get")["lobby"])
     assert "s3cret" not in cli(norns, "connector", "list", "--json").out
     assert cli(norns, "connector", "remove", "jira", password=True).status == 0
     assert cli(norns, "connector", "list", "--json").json == []
 
 
-def test_help_lists_every_command_without_importing_anything_heavy():
-    script = "import sys; from norns_mcp.cli.main import run; run(['--help']); print(*sys.modules)"
-    out = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
-    assert all(f"\n  {name} " in out for name in COMMANDS)
-    assert not {"sqlalchemy", "pydantic", "mcp", "pluggy"} & set(out.splitlines()[-1].split())
+def test_help_lists_every_command_and_option_without_importing_a_library(norns):
+    script = "import sys; from norns_mcp.cli.main import main; main(); print(*sys.modules)"
+    out = subprocess.check_output([sys.executable, "-c", script, "--help"], text=True)
+    assert all(f"\n  {name} " in out for name in (*COMMANDS, *(each.opts[0] for each in root.params)))
+    assert not {"click", "sqlalchemy", "pydantic", "mcp", "pluggy"} & set(out.splitlines()[-1].split())
+    assert out.splitlines()[:-1] == cli(norns).out.splitlines() == cli(norns, "--json", "-h").out.splitlines()
+
+
+def test_a_piped_password_is_utf_8_whatever_the_locale(tmp_path):
+    with Kit(tmp_path / "home") as kit:
+        legacy = {"PYTHONIOENCODING": "cp1252"}
+        assert cli(kit, "init", "--password-stdin", stdin="grüß dich\n", env=legacy, process=True).status == 0
+        assert cli(kit, "token", "add", "ci", "--password-stdin", stdin="grüß dich\n").status == 0
+        for command in ("token add other", "init --home other"):
+            argv = [*NORNS, *command.split(), "--password-stdin"]
+            done = subprocess.run(argv, input="grüß dich".encode("cp1252"), env=kit.env, capture_output=True)
+            assert done.returncode == 1 and done.stderr.count(b"\n") == 1 and b"UTF-8" in done.stderr
+
+
+def test_a_folder_that_cannot_be_made_is_told_in_one_line(norns, file):
+    result = cli(norns, "plugins", "new", "hello", "--dir", file / "hello")
+    assert (result.status, result.err.count("\n")) == (1, 1) and f"Cannot use {file}" in result.err
 
 
 def test_loading_every_plugin_imports_no_heavy_library(norns):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from norns_mcp.cli.main import norns
+from norns_mcp.cli.root import norns
 from norns_mcp.hub import loop
 from norns_mcp.hub.settings import Settings
 from norns_mcp.machine import definition
@@ -63,6 +63,11 @@ def settings(hub):
             yield _keys(f"Connector `{name}`", kind.settings)
 
 
+def _arguments(schema):
+    required = schema.get("required", ())
+    return ", ".join(f"`{name}{'' if name in required else '?'}`" for name in schema["properties"])
+
+
 def tools(hub):
     yield "# Tools"
     yield f"{NOTE} `?` marks an optional argument. Every tool but `stage_claim` also takes `lease`."
@@ -76,7 +81,7 @@ def tools(hub):
         rows = [
             [
                 f"`{entry.name}`",
-                ", ".join(f"`{name}`" for name in entry.tool.describe(entry.name)["args"]),
+                _arguments(entry.tool.input_schema),
                 entry.tool.effect + ", no lease" * entry.tool.lobby,
                 entry.tool.description,
             ]

@@ -8,8 +8,8 @@ import click
 import pytest
 from markdown_it import MarkdownIt
 
-from norns_mcp.cli.main import norns as root
-from tests.docs import reference_only, scenes
+from norns_mcp.cli.root import norns as root
+from tests.docs import reference, reference_only, scenes
 from tests.docs.pages import PAGES, commands
 from tests.docs.reader import Reader
 from tests.support.programs import needs
@@ -65,19 +65,10 @@ def test_each_command_that_only_prose_and_the_reference_name_succeeds(reader):
         assert expected in reader.said[line], line
 
 
-def _names(command, name):
-    if not isinstance(command, click.Group):
-        return [name]
-    context = click.Context(command)
-    below = [
-        (command.get_command(context, each), f"{name} {each}") for each in command.list_commands(context)
-    ]
-    return [each for pair in below for each in _names(*pair)]
-
-
 def test_no_command_of_the_reference_goes_untyped():
     typed = "\n".join([*TYPED, *reference_only.LINES])
-    untyped = [name for name in _names(root, "norns") if not re.search(rf"{name}(\s|$)", typed)]
+    names = [context.info_name for _, context in reference.commands()]
+    untyped = [name for name in names if not re.search(rf"{name}(\s|$)", typed)]
     assert not untyped, ", ".join(untyped)
 
 

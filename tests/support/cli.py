@@ -9,7 +9,7 @@ from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from unittest import mock
 
-from norns_mcp.cli.main import run
+from norns_mcp.cli.root import run
 from tests.support.programs import NORNS
 
 

@@ -1,0 +1,60 @@
+"""`norns inbox` on a terminal: shows a request, and asks what to do with it."""
+
+import click
+
+from norns_mcp import engine
+from norns_mcp.cli import decide, review, wording
+from norns_mcp.cli.session import Session
+from norns_mcp.engine.decisions import Decision
+from norns_mcp.errors import Refusal
+from norns_mcp.hub import deciding
+from norns_mcp.values import Json
+
+
+def ask(session: Session, request: str) -> bool:
+    """Returns whether to go on to the next."""
+    found = deciding.review(session.hub, session.agent, request)
+    review.show(session, found)
+    choices = {choice[0]: choice for choice in (*_verbs(found), "skip", "quit")}
+    menu = ", ".join(f"[{key}]{choice[1:]}" for key, choice in choices.items())
+    while found["status"] == "open":
+        typed = click.prompt(menu, default="s", show_default=False, err=True).strip().lower()
+        choice = choices.get(typed, typed)
+        if choice in ("skip", "quit"):
+            return choice == "skip"
+        try:
+            if choice in choices.values():
+                return _act(session, found, choice)
+        except Refusal as refusal:
+            session.say(refusal.message)
+    return True
+
+
+def _verbs(found: Json) -> list[str]:
+    if found["kind"] == "question":
+        return ["answer"]
+    more = ["next-only"] if found["kind"] == "hold" else ["update"] if found.get("stale") else []
+    return ["approve", "reject", *more]
+
+
+def _act(session: Session, found: Json, choice: str) -> bool:
+    if choice == "update":
+        result = decide.refreshed(session, found["id"])
+        session.say(wording.whereabouts(result))
+        return ask(session, result["request"]) if result["request"] else True
+    if choice == "next-only":
+        result = session.hub.write(engine.overrides.step, session.human, found["id"])
+    else:
+        decision = _decision(found, choice)
+        result = deciding.decide(session.hub, session.human, found["id"], decision)
+    session.say(decide.outcome(result))
+    return True
+
+
+def _decision(found: Json, verdict: str) -> Decision:
+    needed = verdict == "answer" or (verdict == "reject" and found["kind"] == "gate")
+    label = "Answer" if verdict == "answer" else "Comment" if needed else "Comment (optional)"
+    comment = click.prompt(label, default=None if needed else "", show_default=False, err=True)
+    wants_data = found["shown"].get("handoff") is True and found["shown"]["output"]
+    data = decide.parse_data(click.prompt("Data, as JSON", err=True)) if wants_data else None
+    return Decision(verdict, comment, data=data)

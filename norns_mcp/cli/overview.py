@@ -1,0 +1,44 @@
+"""What `norns --help` prints. It imports nothing, since click alone takes longer to load than Python to start."""
+
+COMMANDS = {
+    "run": ("run", "Serve the Control Room and /mcp."),
+    "setup": ("setup", "Give this repository a board, and attach an agent."),
+    "mcp": ("mcp", "Serve MCP to an agent."),
+    "work": ("work", "Give each ready stage to a fresh agent."),
+    "inbox": ("inbox", "Review what waits for a human."),
+    "approve": ("decide", "Approve requests."),
+    "reject": ("decide", "Reject a request, with a comment."),
+    "answer": ("decide", "Answer a question."),
+    "refresh": ("decide", "Observe and check a stale submission again."),
+    "card": ("card", "File, find and steer cards."),
+    "board": ("board", "Apply, show and export boards."),
+    "stats": ("stats", "Cycle time, time at gates, rework and cost."),
+    "connector": ("connector", "Connect outside systems and MCP servers."),
+    "plugins": ("plugins", "List the plugins, or start a new one."),
+    "init": ("init", "Create the first human."),
+    "user": ("user", "People and their roles."),
+    "token": ("token", "Agents' tokens for HTTP."),
+    "audit": ("audit", "Verify the history and its signatures."),
+    "backup": ("data", "Save a copy of the home, also while it is in use."),
+    "export": ("data", "Write all data to a portable file."),
+    "import": ("data", "Fill an empty home from an export."),
+    "doctor": ("doctor", "Check the installation, and say how to fix it."),
+    "demo": ("demo", "Show a board in motion, in a throwaway home."),
+    "completion": ("completion", "Print a shell's completion script."),
+}
+"""Each command's module, and its line of help."""
+
+_HEAD = """\
+Usage: norns [OPTIONS] COMMAND [ARGS]...
+
+  A Kanban board for coding agents, with gates that only a human can open.
+
+Options:
+  --home FOLDER  Where Norns keeps its data. Default: NORNS_HOME, else ~/.norns.
+  --json         Print JSON.
+  --version      Show the version and exit.
+  -h, --help     Show this message and exit.
+
+Commands:"""
+
+HELP = "\n".join([_HEAD, *(f"  {name:<12}{summary}" for name, (_, summary) in COMMANDS.items())])
