@@ -1,7 +1,9 @@
 """Reading the files that people hand to Norns, and writing its own."""
 
 import os
+import re
 import tomllib
+import unicodedata
 from contextlib import suppress
 from pathlib import Path
 
@@ -26,7 +28,18 @@ def parse_toml(text: str, name: str) -> Json:
     except RecursionError:
         raise Refusal("too_large", f"{name} is nested too deeply. Flatten it.") from None
     except ValueError as error:
-        raise Refusal("invalid", f"{name} is not valid TOML: {error}.") from None
+        raise Refusal("invalid", f"{name} is not valid TOML: {error}.{_stray(text, error)}") from None
+
+
+def _stray(text: str, error: ValueError) -> str:
+    """Names a character that looks like one of TOML's, or that came with a paste."""
+    at = re.search(r"line (\d+), column (\d+)\)$", str(error))
+    char = text.split("\n")[int(at[1]) - 1][int(at[2]) - 1 :][:1] if at else ""
+    if char == "`":
+        return " Remove the Markdown fence."
+    if char.isascii():
+        return " Correct it."
+    return f" The character there is U+{ord(char):04X} {unicodedata.name(char, '')}. Retype it."
 
 
 def write_private(path: Path, text: str, *, replace: bool = True) -> None:

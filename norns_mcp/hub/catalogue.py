@@ -49,7 +49,7 @@ class Entry:
         """What a claim says of it: only the name, if the agent's tool list has the rest."""
         if agent.lease or agent.plugins is not None or self.always_listed:
             return {"name": self.name}
-        return {"name": self.name, "description": f"{self.tool.signature} {self.tool.description}"}
+        return {"name": self.name, "description": f"{self.tool.signature} {self.tool.description}".rstrip()}
 
 
 def entries_of(plugin: Plugin) -> list[Entry]:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from norns_mcp import engine
 from norns_mcp.errors import Refusal
 from norns_mcp.machine import findings
-from norns_mcp.paths import command_line, home_flag
 from norns_mcp.values import Json
 
 if TYPE_CHECKING:
@@ -95,7 +94,6 @@ def _open_findings(visits: list[Json]) -> list[Json]:
 
 
 def _ways(hub: Hub, asked: Json, visits: list[Json]) -> list[Json]:
-    home = home_flag(hub.home)
     request, card, stage = asked["id"], asked["card"]["id"], asked["stage"]
     elsewhere = next((each["stage"] for each in visits if each["stage"] != stage), "STAGE")
     ways = {
@@ -105,7 +103,7 @@ def _ways(hub: Hub, asked: Json, visits: list[Json]) -> list[Json]:
         "Read the whole history": ["card", "log", card],
         "Cancel the card": ["reject", request, "-m", "Why"],
     }
-    return [{"what": what, "command": command_line(["norns", *words, *home])} for what, words in ways.items()]
+    return [{"what": what, "command": hub.command(*words)} for what, words in ways.items()]
 
 
 def _inline(text: object) -> str:

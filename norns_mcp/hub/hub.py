@@ -75,6 +75,14 @@ class Hub:
         return load(self.home, **self._overrides)
 
     @cached_property
+    def _home_flag(self) -> list[str]:
+        return paths.home_flag(self.home)
+
+    def command(self, *words: str) -> str:
+        """A `norns` command on this home, for a person to paste."""
+        return paths.command_line(["norns", *words, *self._home_flag])
+
+    @cached_property
     def plugins(self) -> Plugins:
         from norns_mcp.hub.plugins import Plugins
 

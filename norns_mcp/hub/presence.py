@@ -6,7 +6,6 @@ import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from norns_mcp.paths import command_line, home_flag
 from norns_mcp.values import Json
 
 if TYPE_CHECKING:
@@ -30,9 +29,10 @@ def announce(hub: Hub, url: str | None) -> None:
 def control_room(hub: Hub) -> str | None:
     if hub.settings.public_url:
         return hub.settings.public_url
+    path = hub.home / _FILE
     with suppress(OSError):
-        if time.time() - (hub.home / _FILE).stat().st_mtime < 3 * ANNOUNCE_SECONDS:
-            return (hub.home / _FILE).read_text(encoding="utf-8")
+        if time.time() - path.stat().st_mtime < 3 * ANNOUNCE_SECONDS:
+            return path.read_text(encoding="utf-8")
     return None
 
 
@@ -51,4 +51,4 @@ def _tell_user(hub: Hub, result: Json) -> str:
     if link := review_link(hub, request):
         return f"{request} waits for you: {link}"
     verb = ["answer", request, "TEXT"] if result.get("status") == "waiting_answer" else ["approve", request]
-    return f"{request} waits for you. In your own terminal: `{command_line(['norns', *verb, *home_flag(hub.home)])}`"
+    return f"{request} waits for you. In your own terminal: `{hub.command(*verb)}`"

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 Effect = Literal["read", "write", "remote"]
 
 _SENT_AS_TEXT = {"object", "array", "integer", "number", "boolean"}
+_PLAIN_TYPES = ("str", "int", "float", "bool")
 _SHORT_TYPES = {"integer": "int", "boolean": "bool"}
 
 
@@ -60,7 +61,12 @@ class Tool:
     def _model(self) -> type[BaseModel]:
         from pydantic import ConfigDict, Field, create_model
 
-        parameters = list(inspect.signature(self.function).parameters.values())[1:]
+        signature = list(inspect.signature(self.function).parameters.values())
+        call, parameters = signature[:1], signature[1:]
+        if not call or inspect.formatannotation(call[0].annotation).strip("'") in _PLAIN_TYPES:
+            raise TypeError(f"{self.name}: a tool's first parameter is the Call")
+        if any(each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD) for each in parameters):
+            raise TypeError(f"{self.name}: a tool names each of its arguments")
         # Without the first parameter's annotation, which may be imported only for type checkers.
         written = {each.name: each.annotation for each in parameters if each.annotation is not each.empty}
         scope = getattr(inspect.unwrap(self.function), "__globals__", {})
@@ -95,12 +101,6 @@ class Tool:
             name: each for name, each in self.input_schema["properties"].items() if name != "cursor"
         }
         return _short_object({**self.input_schema, "properties": properties})
-
-    def describe(self, name: str) -> Json:
-        required = self.input_schema.get("required", ())
-        return {
-            "args": [each if each in required else f"{each}?" for each in self.input_schema["properties"]]
-        }
 
     def parse(self, arguments: Json) -> Json:
         """Checks what an agent sent. Returns it as JSON values, without the nulls that mean "omitted"."""

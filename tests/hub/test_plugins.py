@@ -123,13 +123,19 @@ def test_a_tool_that_can_have_no_schema_costs_only_its_plugin(norns):
 
     def leased(call, lease: str): ...
 
-    for name, function in (("odd", odd), ("leased", leased)):
+    def bare(name: str): ...
+
+    def loose(call, **more): ...
+
+    for name, function in (("odd", odd), ("leased", leased), ("bare", bare), ("loose", loose)):
         norns.install(name, plugin(tool(effect="read")(function)))
     norns.board(tools=["*"])
     norns.card()
     assert norns.claim().tools
     assert "threading.Event" in norns.hub.plugins.found["odd"].error
     assert "named lease" in norns.hub.plugins.found["leased"].error
+    assert "first parameter is the Call" in norns.hub.plugins.found["bare"].error
+    assert "names each of its arguments" in norns.hub.plugins.found["loose"].error
 
 
 async def refuse_later():
