@@ -19,7 +19,9 @@ def _place(call: Call, workspace: Json) -> Iterator[str]:
         yield f"Work only in the worktree `{workspace['path']}`, not in the main checkout. Submitting commits it."
     else:
         yield f"Work in the user's checkout `{workspace['path']}`. Do not commit, stash or switch branches there."
-    yield f"The card's changes are those since commit {workspace['base'][:12]}."
+    if call.agent.worker:
+        # Any other agent has read it in its claim.
+        yield f"The card's changes are those since commit {workspace['base'][:12]}."
     stage = call.stage
     if stage.edits is not None:
         yield f"You may change only {_list(stage.edits)}." if stage.edits else "This stage is read-only."

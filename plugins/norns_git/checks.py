@@ -22,6 +22,8 @@ NONE_FOUND = (
     'checks = "auto" found no test, lint or type check for Python, Node, Rust or Go in the base commit. '
     "List the stage's checks in the board file."
 )
+PASSED_OUTPUT = 300
+"""Characters of a passed trial that the agent is shown: enough for a runner's last lines."""
 # These know for themselves what is out of date, and take long to build again.
 _CACHES = ("target", ".mypy_cache")
 
@@ -44,9 +46,6 @@ class Bench:
         return Worktree(self.repo, f"{self.name}.check", "checks")
 
     def run(self, commit: str, spec: Spec) -> CheckResult:
-        settings = self.context.settings
-        if settings.exposed and not settings.check_runner:
-            return CheckResult("could_not_run", programs.NO_RUNNER)
         before, now = Project(self.repo, self.base), Project(self.repo, commit)
         if before.has_tests_for(spec.argv) and not now.has_tests_for(spec.argv):
             return CheckResult(
@@ -87,7 +86,7 @@ class Bench:
             return None
         worktree.note(installed=None)
         try:
-            worktree.set_up(lambda: programs.run_setup(self.context, worktree, self.setup))
+            programs.run_setup(self.context, worktree, self.setup)
         except Refusal as refusal:
             changed = self._dependencies_differ(self.base, commit)
             if changed and refusal.code == "conflict":
@@ -140,7 +139,7 @@ def try_out(work: Work, name: str | None) -> Json:
         {(spec.name, *spec.argv): spec for checks in sources for spec in _specs(work, base, checks)}.values()
     )
     if not specs:
-        raise Refusal("not_found", "The board lists no check, and none was detected in the base commit.")
+        raise Refusal("not_found", "There are no checks to run. Call stage_submit when you are done.")
     if not (chosen := [spec for spec in specs if name in (None, spec.name)]):
         raise Refusal(
             "not_found", f"There is no check {quoted(name)}. The checks: {', '.join(s.name for s in specs)}."
@@ -159,11 +158,12 @@ def try_out(work: Work, name: str | None) -> Json:
     return {
         "status": next(each for each in ("could_not_run", "failed", "passed") if each in statuses),
         "checks": [
-            {"name": name, "status": each.status, "output": _end(each.output, room)} for name, each in results
+            {"name": name, "status": each.status, "output": _end(each, room)} for name, each in results
         ],
     }
 
 
-def _end(output: str, room: int) -> str:
+def _end(result: CheckResult, room: int) -> str:
     """From a word's start, or half a secret would escape redaction."""
+    output, room = result.output, min(room, PASSED_OUTPUT) if result.status == "passed" else room
     return output if len(output) <= room else " ".join(output[-room:].split(None, 1)[1:])

@@ -99,7 +99,7 @@ def _furnish(work: Work) -> None:
         from norns_git.programs import run_setup
 
         try:
-            worktree.set_up(lambda: run_setup(call, worktree, setup), "--exclude-standard")
+            run_setup(call, worktree, setup)
         except Refusal:
             # Markers in a manifest break `setup`, and only this stage's agent can remove them.
             if not work.visit.conflicts:

@@ -19,6 +19,7 @@ from norns_mcp.api import Context, Refusal
 _SETTINGS = (
     f"core.hooksPath={os.devnull}",
     "core.fsmonitor=false",
+    "core.longpaths=true",
     "core.quotePath=false",
     "core.splitIndex=false",
     "gc.auto=0",
@@ -34,6 +35,7 @@ _ENV = {"GIT_TERMINAL_PROMPT": "0", "GIT_LITERAL_PATHSPECS": "1", "LANGUAGE": "e
 DURABLE = ("-c", "core.fsync=committed", "-c", "core.fsyncMethod=batch")
 PATCH = ("-p", "-M", "--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty")
 READ_SECONDS = 60
+ASK = "Call stage_ask: only a human can mend this."
 
 Finished = subprocess.CompletedProcess[bytes]
 Head = tuple[bytes, bool]
@@ -94,9 +96,12 @@ class Git:
                 stdout=subprocess.PIPE,
                 stderr=stderr,
                 start_new_session=True,
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             )
         except OSError as error:
-            raise Refusal("unavailable", f"git could not be started: {error}. Tell the user.") from None
+            raise Refusal(
+                "unavailable", f"git could not be started: {error}. Install git.", then=ASK
+            ) from None
 
     def attempt(self, *args: str, stdin: bytes | None = None, seconds: float | None = None) -> Finished:
         """Give `seconds` to a command that uses the network."""

@@ -43,7 +43,7 @@ def _runner(context: Context) -> list[Diagnosis]:
         ]
     if runner:
         return [Diagnosis("check runner", "ok", runner[0])]
-    if context.settings.exposed:
+    if context.exposed:
         return [Diagnosis("check runner", "warning", "Every check and `setup` escalates.", NO_RUNNER)]
     return []
 

@@ -66,7 +66,8 @@ def _check(entries: Iterator[tuple[str, bool, int]]) -> list[str]:
 def _walk(folder: Path, top: Path) -> Iterator[tuple[str, bool, int]]:
     for path in folder.iterdir():
         about = path.lstat()
-        if stat.S_ISDIR(about.st_mode):
+        # A junction on Windows is a link that looks like a folder.
+        if stat.S_ISDIR(about.st_mode) and path.resolve() == path:
             yield from _walk(path, top)
         elif path.name != ".DS_Store":
             yield (
@@ -120,9 +121,11 @@ def collect(
     if not files and (rule is True or because):
         why = f", because the card changes {named(because)}" if because else ""
         advice = (
-            f"Put at least one file in {folder}" if folder else "Call stage_release, claim again for a folder"
+            f"Put at least one file in {folder}"
+            if folder
+            else "Call stage_release and stage_claim for a folder"
         )
-        raise Refusal("invalid", f"Stage '{handoff.stage}' needs evidence{why}. {advice}, and submit again.")
+        raise Refusal("invalid", f"Stage '{handoff.stage}' needs evidence{why}. {advice}, and submit.")
     return files
 
 

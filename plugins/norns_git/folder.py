@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from norns_git.command import DURABLE, Git, nul_separated
+from norns_git.command import ASK, DURABLE, Git, nul_separated
 from norns_git.repository import OWN_FOLDERS, Repository, gitdir_of
 from norns_mcp.api import Refusal
 
@@ -132,7 +132,9 @@ class Checkout(Folder):
     def __init__(self, repo: Repository, path: Path, copies: list[str]) -> None:
         gitdir = gitdir_of(path)
         if gitdir is None:
-            raise Refusal("not_found", f"The checkout {path} is gone. Put it back, or cancel the card.")
+            raise Refusal(
+                "not_found", f"The checkout {path} is gone. Put it back, or cancel the card.", then=ASK
+            )
         super().__init__(repo, path, gitdir)
         self.git = self.git.using(GIT_OPTIONAL_LOCKS="0")
         self._copies = copies

@@ -16,6 +16,13 @@ def _is_off_limits(parts: tuple[str, ...]) -> bool:
     return any(map(_GIT.fullmatch, names)) or names[:2] in ([".norns", "worktrees"], [".norns", "checks"])
 
 
+def _lies_in(path: Path, folder: Path) -> bool:
+    """By identity, since on macOS a folder answers to its name in any case."""
+    return any(
+        each.is_dir() and not each.is_symlink() and each.samefile(folder) for each in (path, *path.parents)
+    )
+
+
 def inside(work: Work, path: str, *, follow: bool = True) -> tuple[Path, str]:
     """The real file, and its name from the top of the workspace. Without `follow`, a link itself."""
     root, home = work.folder.path.resolve(), work.call.home.resolve()
@@ -24,13 +31,11 @@ def inside(work: Work, path: str, *, follow: bool = True) -> tuple[Path, str]:
         real = given.resolve() if follow or given.name == ".." else given.parent.resolve() / given.name
         real.is_symlink()
     except (OSError, RuntimeError, ValueError):
-        raise Refusal(
-            "invalid", f"{quoted(path)} is not a usable path. Check it with git_list_files."
-        ) from None
+        raise Refusal("invalid", f"{quoted(path)} is not a usable path. Call git_list_files.") from None
     if not real.is_relative_to(root):
         raise Refusal("not_allowed", f"{quoted(path)} leads out of the workspace. Give a path inside {root}.")
     name = real.relative_to(root)
-    if _is_off_limits(name.parts) or (real.is_relative_to(home) and not root.is_relative_to(home)):
+    if _is_off_limits(name.parts) or (_lies_in(real, home) and not _lies_in(root, home)):
         raise Refusal("not_allowed", f"{quoted(path)} belongs to git or to Norns, not to the project.")
     return real, name.as_posix()
 
@@ -46,11 +51,11 @@ def read(file: Path, name: str, limit: int) -> bytes:
         raise Refusal("not_found", f"{quoted(name)} {what}. Call git_list_files to see what does.")
     if (size := file.stat().st_size) > limit:
         raise Refusal(
-            "too_large", f"{quoted(name)} is {size:,} bytes; the limit is {limit:,}. Use git_search."
+            "too_large", f"{quoted(name)} is {size:,} bytes; the limit is {limit:,}. Call git_search."
         )
     content = file.read_bytes()
     if b"\0" in content[:8000]:
         raise Refusal(
-            "invalid", f"{quoted(name)} is binary or UTF-16 ({size:,} bytes). Only UTF-8 text can be used."
+            "invalid", f"{quoted(name)} is binary or UTF-16 ({size:,} bytes). Name a file of UTF-8 text."
         )
     return content

@@ -13,8 +13,12 @@ from norns_git.worktree import Worktree
 from norns_mcp.api import CheckResult, Context, Refusal
 
 SETUP_SECONDS = 1500
-NO_RUNNER = "This hub serves other hosts, so it runs a project's code only under a `check_runner`. Set one in hub.toml."
+NO_RUNNER = (
+    "This hub has had a public URL, so it runs a project's code only under a `check_runner`. Set one in "
+    'hub.toml; if the hub is yours alone again, ["env"] runs it unconfined.'
+)
 _BIN, _SITE = ("Scripts", "Lib/site-packages") if os.name == "nt" else ("bin", "lib/*/site-packages")
+_ENDINGS = (".exe", ".cmd", ".bat", "") if os.name == "nt" else ("",)
 _NOT_STARTED = (125, 126, 127)
 """How `env`, `docker run` and norns-sandbox say that they could not start the program."""
 
@@ -60,7 +64,8 @@ def _locate(program: str, worktree: Worktree, env: dict[str, str]) -> str | None
     if os.path.dirname(program):
         borrowed = Path(program).parts[0] in (".venv", "venv", "node_modules")
         folders = [worktree.path, *([worktree.repo.checkout] if borrowed else [])]
-        return next(filter(None, (shutil.which(folder / program) for folder in folders)), None)
+        found = (shutil.which(f"{folder / program}{ending}") for folder in folders for ending in _ENDINGS)
+        return next(filter(None, found), None)
     names = [program, *(["python3"] if program == "python" else [])]
     return next(filter(None, (shutil.which(name, path=env["PATH"]) for name in names)), None)
 
@@ -76,10 +81,10 @@ def run(
     if runner:
         env |= {"NORNS_STEP": step, "NORNS_HIDE": str(context.home)}
         full = [*runner, *argv]
-    elif context.settings.exposed:
+    elif context.exposed:
         return CheckResult("could_not_run", NO_RUNNER)
     elif program := _locate(argv[0], worktree, env):
-        full = [str(program), *argv[1:]]
+        full = [program, *argv[1:]]
     else:
         hint = " There is no shell: give each argument as an item of its own." if " " in argv[0] else ""
         return CheckResult(
@@ -103,11 +108,12 @@ def run(
 
 def run_setup(context: Context, worktree: Worktree, setup: list[list[str]]) -> None:
     """Refuses with `conflict` if a command failed, and with `unavailable` if it could not run."""
-    for argv in setup:
-        result = run(context, worktree, argv, SETUP_SECONDS, "setup")
-        if result.status != "passed":
-            lines = "\n".join(line for line in result.output.splitlines()[-25:] if len(line) < 500)
-            raise Refusal(
-                "conflict" if result.status == "failed" else "unavailable",
-                f"`setup` did not succeed: {lines}",
-            )
+    with worktree.setting_up():
+        for argv in setup:
+            result = run(context, worktree, argv, SETUP_SECONDS, "setup")
+            if result.status != "passed":
+                lines = "\n".join(line for line in result.output.splitlines()[-25:] if len(line) < 500)
+                raise Refusal(
+                    "conflict" if result.status == "failed" else "unavailable",
+                    f"`setup` did not succeed: {lines}",
+                )

@@ -82,7 +82,7 @@ def _reconcile(call: Call, args: Json) -> Json | None:
 
 @tool(effect="remote", resolve=_resolve, reconcile=_reconcile)
 def push(call: Call, remote: str | None = None, branch: str | None = None, commit: str | None = None) -> Json:
-    """Commit, and push the card's branch to origin, never by force. Give no arguments."""
+    """Commit, and push the card's branch. Give no arguments."""
     from norns_git import remote as origin
 
     assert branch and commit

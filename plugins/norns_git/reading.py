@@ -39,7 +39,7 @@ def _page_of_text(key: str, text: str, start: int, room: int = _ROOM) -> Json:
 
 @tool(effect="read")
 def status(call: Call, cursor: str | None = None) -> Json:
-    """The workspace's branch, commit and uncommitted changes."""
+    """Branch, commit and uncommitted changes."""
     from norns_git.command import readable
 
     work = work_of(call)
@@ -52,7 +52,7 @@ def status(call: Call, cursor: str | None = None) -> Json:
 def diff(
     call: Call, path: str = "", since: Literal["card", "stage"] = "card", cursor: str | None = None
 ) -> Json:
-    """A unified diff of all that the card, or this stage, has changed, committed or not."""
+    """The changes, committed or not."""
     from norns_git import paths
     from norns_git.command import PATCH
 
@@ -75,7 +75,7 @@ def diff(
 
 @tool(effect="read")
 def log(call: Call, path: str = "", limit: int = 20, cursor: str | None = None) -> Json:
-    """Commits, newest first."""
+    """Recent commits."""
     from norns_git import paths
     from norns_git.command import readable
 
@@ -86,7 +86,8 @@ def log(call: Call, path: str = "", limit: int = 20, cursor: str | None = None) 
     options = (
         "-z",
         "--no-show-signature",
-        "--format=%H%n%an%n%aI%n%s",
+        "--format=%h%n%an%n%as%n%s",
+        "--abbrev=12",
         f"--skip={min(start, 2**30)}",
         f"-{limit + 1}",
     )
@@ -102,7 +103,7 @@ def log(call: Call, path: str = "", limit: int = 20, cursor: str | None = None) 
 
 @tool(effect="read")
 def list_files(call: Call, path: str = "", glob: str = "", cursor: str | None = None) -> Json:
-    """Files that are not ignored, under a folder. glob: such as *.py."""
+    """Files that are not ignored."""
     from norns_git import paths
     from norns_git.command import readable
     from norns_git.keys import matching
@@ -120,7 +121,7 @@ def list_files(call: Call, path: str = "", glob: str = "", cursor: str | None = 
 
 @tool(effect="read")
 def read_file(call: Call, path: str, line: int = 1, cursor: str | None = None) -> Json:
-    """A text file, from a line on."""
+    """Text from a line on."""
     from norns_git import paths
 
     file, name = paths.inside(work_of(call), path)
@@ -142,7 +143,7 @@ def search(
     ignore_case: bool = False,
     cursor: str | None = None,
 ) -> Json:
-    """Lines that hold a text, or match an extended regular expression, in files that are not ignored."""
+    """Find lines, as git grep does."""
     from norns_git import paths
 
     if not query or "\n" in query or len(query) > 2000:

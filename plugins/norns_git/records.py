@@ -76,6 +76,7 @@ class Work:
             raise Refusal(
                 "not_found",
                 f"{call.card.id} has no git workspace: its board names none, and it was not created in a repository.",
+                then="Go on without the git tools, or call stage_ask.",
             )
         self.call = call
         self.card = call.card.id
@@ -134,7 +135,10 @@ class Work:
     def folder(self) -> Folder:
         """Where the agent's files are."""
         if self.visit.remote:
-            raise Refusal("not_allowed", "Your files are in your own clone, not on the hub. Use git there.")
+            raise Refusal(
+                "not_allowed",
+                "Your files are in your own clone, not on the hub. Use git there, then call stage_submit.",
+            )
         if self.visit.checkout:
             return self.checkout(self.visit.checkout)
         if not self.worktree.exists:

@@ -8,8 +8,9 @@ from dataclasses import replace
 from typing import Literal
 
 from norns_git import snapshots
-from norns_git.command import DURABLE, Git, complaint, without_password
+from norns_git.command import ASK, DURABLE, Git, complaint, without_password
 from norns_git.folder import litter_in
+from norns_git.keys import commands
 from norns_git.records import Work
 from norns_git.repository import OWN_FOLDERS, Repository, clear_stale
 from norns_mcp.api import Context, Json, Refusal
@@ -24,7 +25,9 @@ _FETCH = (*DURABLE, "fetch", "--quiet", "--no-tags", "--no-recurse-submodules", 
 def url(repo: Repository) -> str:
     found = repo.git.maybe("remote", "get-url", "--push", NAME)
     if not found:
-        raise Refusal("not_found", f"{repo.id} has no remote named {NAME}. A human can `git remote add` one.")
+        raise Refusal(
+            "not_found", f"{repo.id} has no remote named {NAME}. A human can `git remote add` one.", then=ASK
+        )
     is_path = ":" not in found.partition("/")[0]
     return str((repo.checkout / found).resolve()) if is_path else without_password(found)
 
@@ -80,7 +83,9 @@ def push(repo: Repository, commit: str, branch: str, replacing: str | None = Non
     said = complaint(done)
     for line in done.stdout.decode(errors="replace").splitlines():
         if line.startswith("!") and "rejected]" in line:
-            raise Refusal("conflict", f"{url(repo)} refused {branch}: {line.rpartition(chr(9))[2]}. {said}")
+            raise Refusal(
+                "conflict", f"{url(repo)} refused {branch}: {line.rpartition(chr(9))[2]}. {said}", then=ASK
+            )
     unsent = (
         "Could not read from remote",
         "unable to access",
@@ -126,7 +131,7 @@ def hand_out(work: Work) -> Json:
             raise Refusal("unavailable", refusal.message) from None
     keep(work, commit)
     call.link("branch", work.branch, title=address)
-    setup = call.board.extra.get("setup")
+    setup = commands(call.board.extra.get("setup", []))
     return {"remote": True, "url": address, "commit": commit, **({"setup": setup} if setup else {})}
 
 
@@ -168,7 +173,7 @@ def keep(work: Work, commit: str) -> None:
 def share(work: Work, commit: str) -> None:
     """Leaves in the database what another replica could not fetch. Pushing it would need a human's leave."""
     repo, head = work.repo, work.origin.head
-    if commit != head and (repo.url or work.call.settings.exposed):
+    if commit != head and (repo.url or work.call.exposed):
         with repo.scratch_index() as file:
             repo.git("bundle", "create", "--quiet", str(file), f"refs/heads/{work.branch}", f"^{head}")
             if file.stat().st_size <= MAX_BUNDLE:

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from norns_git.command import DURABLE, Git, child_env, nul_separated, without_password
+from norns_git.command import ASK, DURABLE, Git, child_env, nul_separated, without_password
 from norns_mcp.api import Context, Refusal, digest
 
 OWN_FOLDERS = (".norns/worktrees", ".norns/checks", ".norns/evidence")
@@ -75,7 +75,9 @@ class Repository:
             if gitdir := gitdir_of(checkout):
                 return checkout, gitdir
         raise Refusal(
-            "not_found", f"{folder} is not in a git repository. Run `git init` there, or change `workspace`."
+            "not_found",
+            f"{folder} is not in a git repository. Run `git init` there, or change `workspace`.",
+            then=ASK,
         )
 
     def _create_clone(self, url: str) -> None:
@@ -166,7 +168,9 @@ class Repository:
         options = ("--write-tree", "-z", "--name-only", "--no-messages")
         done = self.git.attempt(*DURABLE, "merge-tree", *options, ours, theirs)
         if done.returncode == 129:
-            raise Refusal("unavailable", "Merging needs git 2.38 or later. Install it on the hub's machine.")
+            raise Refusal(
+                "unavailable", "Merging needs git 2.38 or later. Install it on the hub's machine.", then=ASK
+            )
         if done.returncode not in (0, 1) or not done.stdout:
             raise self.git.failure(done)
         tree, *conflicts = os.fsdecode(done.stdout).rstrip("\0").split("\0")

@@ -37,7 +37,8 @@ def observe(call: Call, handoff: Handoff) -> Json:
         unresolved = [path for path in visit.conflicts if _MARKER.search(repo.read(commit, path))]
         if unresolved and handoff.recommendation != "reject":
             raise Refusal(
-                "conflict", f"Conflict markers remain in {named(unresolved)}. Resolve them, and submit again."
+                "conflict",
+                f"Conflict markers remain in {named(unresolved)}. Resolve them, and call stage_submit.",
             )
         proof = evidence.collect(call, handoff, files, (repo, pushed) if pushed else None)
         if not changed:
@@ -132,7 +133,9 @@ def _require_whole(work: Work, status: Status, commit: str) -> None:
 def _changed_since(file: Path, moment: int) -> bool:
     while not (file.exists() or file.is_symlink()):
         file = file.parent
-    return file.lstat().st_ctime_ns >= moment
+    about = file.lstat()
+    # On Windows the first is when the file was created.
+    return max(about.st_ctime_ns, about.st_mtime_ns) >= moment
 
 
 def _require_right_folder(work: Work) -> None:
@@ -146,7 +149,7 @@ def _require_right_folder(work: Work) -> None:
             "conflict",
             f"Your worktree {work.worktree.path} is unchanged, but since your claim the checkout {opened.path} "
             f"has changed: {named(stray)}. If that is your work, move it to the worktree. If not, call "
-            "stage_release, claim again and submit.",
+            "stage_release, stage_claim and stage_submit.",
         )
 
 

@@ -6,7 +6,8 @@ import os
 import secrets
 import shutil
 import stat
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +16,7 @@ from typing import Any
 import orjson
 
 from norns_git import submodules
-from norns_git.command import nul_separated
+from norns_git.command import Git, nul_separated
 from norns_git.folder import Folder, matches_in
 from norns_git.repository import Repository, clear_stale
 from norns_mcp.api import Json, Refusal
@@ -26,6 +27,8 @@ _IN_PARALLEL = ("-c", "checkout.workers=0", "-c", "checkout.thresholdForParallel
 def delete(path: Path) -> None:
     """Also what a tool has made read-only."""
     if path.is_symlink() or not path.is_dir():
+        if os.name == "nt" and path.is_file() and not path.is_symlink():
+            path.chmod(stat.S_IRWXU)
         path.unlink(missing_ok=True)
         return
     shutil.rmtree(path, ignore_errors=True)
@@ -67,7 +70,20 @@ class Worktree(Folder):
 
     @property
     def unwanted(self) -> list[str]:
-        return [*self.notes.get("copied", ()), *self.notes.get("left", ())]
+        return [*self.notes.get("copied", ()), *self.notes.get("cloned", ())]
+
+    @property
+    def _leftovers(self) -> Git:
+        """An index of the files that `setup` made, by which git tells whether somebody has changed one."""
+        return self.git.using(GIT_INDEX_FILE=str(self.git.gitdir / "setup-index"))
+
+    def is_work(self, untracked: list[str]) -> list[str]:
+        found = super().is_work(untracked)
+        if not (found and self.notes.get("leftovers")):
+            return found
+        # A changed file is listed twice.
+        listed = Counter(self._leftovers.items("ls-files", "-z", "--cached", "--modified"))
+        return [path for path in found if listed[path] != 1]
 
     def create(self, commit: str, branch: str | None, /, **notes: Any) -> None:
         """Starts `branch` at `commit`, wherever it was before."""
@@ -154,23 +170,37 @@ class Worktree(Folder):
                 target.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(source / name, target)
 
-    def untracked(self, *options: str) -> list[str]:
-        return self.git.items("ls-files", "-z", "--others", "--directory", *options)
+    def untracked(self) -> list[str]:
+        """Ignored ones too, and a whole folder as one entry."""
+        return self.git.items("ls-files", "-z", "--others", "--directory")
 
-    def set_up(self, run: Callable[[], None], *options: str) -> None:
-        """Runs `setup` so that nothing it does counts as the card's work, even if it fails or is cut off."""
+    @contextmanager
+    def setting_up(self) -> Iterator[None]:
+        """Nothing that `setup` does in this block counts as the card's work, even if it fails or is cut off."""
         if not self.notes.get("before"):
-            self.note(before={"changed": list(self.status().changes), "untracked": self.untracked(*options)})
+            status = self.status()
+            self.note(before={"changed": [*status.changes, *status.nested], "untracked": self.untracked()})
         before = self.notes["before"]
         try:
-            run()
+            yield
         finally:
-            left = set(self.untracked(*options)) - set(before["untracked"])
-            self.note(left=sorted({*self.notes.get("left", ()), *left}))
+            self._note_leftovers(set(before["changed"]))
+            left = set(self.untracked()) - set(before["untracked"])
             touched = set(self.git.items("ls-files", "-z", "--modified")) - set(before["changed"])
             if touched:
                 self.git("checkout-index", "--force", "-u", "-z", "--stdin", stdin=nul_separated(touched))
-            self.note(before=None)
+            self.note(before=None, left=sorted({*self.notes.get("left", ()), *left}))
+
+    def _note_leftovers(self, earlier: set[str]) -> None:
+        others = self.git.items("ls-files", "-z", "--others", "--exclude-standard")
+        made = [path for path in self.is_work(others) if path not in earlier]
+        if files := [path for path in made if not path.endswith("/")]:
+            clear_stale(self.git.gitdir / "setup-index.lock")
+            options = ("--add", "--remove", "--replace", "--info-only", "-z", "--stdin")
+            self._leftovers("-c", "core.fsync=index", "update-index", *options, stdin=nul_separated(files))
+        if made:
+            cloned = {*self.notes.get("cloned", ()), *made}.difference(files)
+            self.note(leftovers=bool(files or self.notes.get("leftovers")), cloned=sorted(cloned))
 
     @contextmanager
     def on_loan(self) -> Iterator[None]:

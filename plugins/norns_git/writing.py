@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 def _target(work: Work, path: str, *, follow: bool = True) -> tuple[Path, Json]:
     """The file, and the start of the answer."""
     from norns_git import evidence, paths
+    from norns_git.folder import is_under
     from norns_git.submitting import forbidden, require_allowed
 
     file, name = paths.inside(work, path, follow=follow)
@@ -24,11 +25,13 @@ def _target(work: Work, path: str, *, follow: bool = True) -> tuple[Path, Json]:
         raise Refusal("invalid", f"{quoted(path)} is a folder. Name a file.")
     if name.startswith(f"{evidence.FOLDER}/"):
         return file, {"path": name}
-    plain = work.folder.git.using(GIT_LITERAL_PATHSPECS="0")
-    if plain.maybe("check-ignore", "--quiet", "--", f"./{name}") is not None:
+    git = work.folder.git
+    ignored = git.using(GIT_LITERAL_PATHSPECS="0").maybe("check-ignore", "-q", "--", f"./{name}") is not None
+    if ignored or (is_under(name, work.folder.unwanted) and not git("ls-files", "--", name)):
         # No submit would show this change, so `edits` is applied here.
         require_allowed(work, [name])
-        return file, {"path": name, "warning": "Git ignores this file, so it will not be submitted."}
+        why = "Git ignores this file" if ignored else "The board's `copy` or `setup` supplies this file"
+        return file, {"path": name, "warning": f"{why}, so it will not be submitted."}
     if forbidden(work, [name]):
         return file, {
             "path": name,
@@ -62,7 +65,7 @@ def _store(file: Path, content: bytes, executable: bool | None = None) -> None:
 def write_file(
     call: Call, path: str, content: str | None = None, delete: bool = False, executable: bool | None = None
 ) -> Json:
-    """Create or replace a file with content, or delete it."""
+    """Give the whole content, or delete."""
     if delete == (content is not None):
         raise Refusal("invalid", "Give either content or delete: true.")
     file, answer = _target(work_of(call), path, follow=not delete)
@@ -70,14 +73,17 @@ def write_file(
         _store(file, content.encode(), executable)
         return {**answer, "bytes": len(content.encode())}
     if not os.path.lexists(file):
-        raise Refusal("not_found", f"{quoted(path)} does not exist, so there is nothing to delete.")
-    file.unlink()
+        raise Refusal("not_found", f"{quoted(path)} does not exist. Call git_list_files to see what does.")
+    try:
+        file.unlink()
+    except OSError as error:
+        raise Refusal("invalid", f"{quoted(path)} could not be deleted: {error.strerror}.") from None
     return {**answer, "deleted": True}
 
 
 @tool(effect="write")
 def edit_file(call: Call, path: str, old: str, new: str, all: bool = False) -> Json:
-    """Replace the exact text old, which must occur once unless all is true."""
+    """Replace exact text: one match, or all."""
     from norns_git import paths
 
     if not old:
@@ -102,7 +108,7 @@ def edit_file(call: Call, path: str, old: str, new: str, all: bool = False) -> J
 
 @tool(effect="write")
 def commit(call: Call, message: str) -> Json:
-    """Commit every change to the card's branch. Submitting does so too."""
+    """Commit all changes, as a submit does."""
     from norns_git import snapshots
     from norns_git.command import readable
 
@@ -118,7 +124,7 @@ def commit(call: Call, message: str) -> Json:
 
 @tool(effect="write", timeout=3600)
 def run_check(call: Call, name: str | None = None) -> Json:
-    """Run the board's checks, or one by name, on your files as a submit would."""
+    """Run the checks, or one."""
     from norns_git.checks import try_out
 
     return try_out(work_of(call), name)

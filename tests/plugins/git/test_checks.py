@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 import sys
@@ -7,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.plugins.git.support import approve, configure, edit, folder, observed, python, request
+from tests.plugins.git.support import approve, configure, edit, folder, observed, python, refresh, request
 from tests.support import repos
 from tests.support.boards import board
 from tests.support.refusals import refused
@@ -144,14 +145,32 @@ def test_after_a_crash_in_mid_check_nothing_runs_on_and_the_check_resumes(norns,
     assert entries(norns, card) == 1
 
 
-def test_a_local_process_does_not_run_what_was_sent_to_a_public_hub(norns, start, tmp_path, monkeypatch):
+@pytest.mark.parametrize("way", ["job", "refresh", "submit", "trial"])
+def test_a_process_without_the_public_url_runs_nothing_on_a_public_hub(
+    norns, start, tmp_path, monkeypatch, way
+):
+    ran = tmp_path / "ran"
     monkeypatch.setenv("NORNS_PUBLIC_URL", "https://hub.example")
-    norns.restart()
-    start(coding(python(f"open({str(tmp_path / 'ran')!r}, 'w')"))).submit()
+    # As where only the service's own home names a runner.
+    configure(norns, f"check_runner = {json.dumps(python('pass')['argv'])}")
+    lease = start(coding(python(f"open({str(ran)!r}, 'w')")))
+    if way in ("job", "refresh"):
+        lease.submit()
+    if way == "refresh":
+        assert request(norns)["kind"] == "gate"
     monkeypatch.delenv("NORNS_PUBLIC_URL")
-    norns.restart()
-    shown = request(norns)["shown"]
-    assert not (tmp_path / "ran").exists() and "check_runner" in shown["reason"]
+    configure(norns, "")
+    if way == "refresh":
+        refresh(norns)
+    elif way != "job":
+        assert way == "submit" or lease.call("git_run_check")["status"] == "could_not_run"
+        lease.submit()
+    assert "check_runner" in request(norns)["shown"].get("reason", "") and not ran.exists()
+    if way == "job" and os.name == "posix":
+        configure(norns, 'check_runner = ["env"]')
+        approve(norns)
+        edit(norns.claim(lease.card), {"a.txt": "x"}).submit()
+        assert request(norns)["kind"] == "gate" and ran.exists()
 
 
 @pytest.mark.parametrize("step", ["setup", "check"])

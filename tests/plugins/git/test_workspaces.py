@@ -8,7 +8,7 @@ import pytest
 
 from norns_mcp import engine
 from norns_mcp.testing.kit import Kit
-from tests.plugins.git.support import approve, edit, folder, land, observed, request, users_state
+from tests.plugins.git.support import approve, edit, folder, land, observed, python, request, users_state
 from tests.support import repos
 from tests.support.boards import auto, board
 from tests.support.refusals import refused
@@ -116,6 +116,44 @@ def test_setup_runs_once_and_nothing_that_it_leaves_is_the_cards_work(norns, sta
     norns.claim(lease.card).submit()
     assert observed(norns)["files"] == []
     assert (tmp_path / "runs").read_text() == "x"
+
+
+def test_what_an_agent_changes_among_the_files_that_setup_left_is_its_work(norns, start):
+    made = ["made", "same", "gen/edited", "gen/kept", "gen/removed"]
+    code = "import os\nfor name in ('gen', 'empty'): os.makedirs(name, exist_ok=True)\n"
+    code += f"for name in {made}: open(name, 'w').write('x')"
+    check = python("assert open('made').read() == 'y' and open('gen/kept').read() == 'x'")
+    lease = start({"name": "code", "checks": [check]}, setup=python(code)["argv"])
+    edit(lease, {"made": "y", "same": "x", "gen/edited": "y", "gen/new": "y", "empty/new": "y"})
+    (folder(lease) / "gen" / "removed").unlink()
+    assert "b/gen/edited" in lease.call("git_diff")["diff"]
+    lease.submit()
+    assert observed(norns)["files"] == ["empty/new", "gen/edited", "gen/new", "made"]
+    edit(lease, {"gen/kept": "later"})
+    with refused("conflict", "gen/kept"):
+        approve(norns)
+
+
+def test_a_changed_setup_runs_again_and_tells_its_files_from_the_agents(norns, start):
+    def setup(text):
+        return python(f"import os; os.makedirs('gen', exist_ok=True); open('gen/made','w').write({text!r})")[
+            "argv"
+        ]
+
+    lease = edit(start(setup=setup("first")), {"gen/mine": "x"})
+    lease.call("stage_release")
+    start(setup=setup("second"))
+    again = norns.claim(lease.card)
+    assert (folder(again) / "gen" / "made").read_text() == "second"
+    again.submit()
+    assert observed(norns)["files"] == ["gen/mine"]
+
+
+def test_writing_a_copied_file_warns_that_it_is_not_submitted(repo, start):
+    repos.write(repo, {"local.ini": "not ignored"})
+    lease = start(copy=["local.ini", "a.txt"])
+    assert "not be submitted" in lease.call("git_write_file", path="local.ini", content="x")["warning"]
+    assert "warning" not in lease.call("git_write_file", path="a.txt", content="x")
 
 
 def test_a_failing_setup_escalates_with_its_output_and_is_tried_again(norns, start, tmp_path):
