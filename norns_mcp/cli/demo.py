@@ -8,7 +8,6 @@ import sys
 import threading
 import time
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import click
 
@@ -24,6 +23,7 @@ from norns_mcp.files import parse_toml, read_text
 from norns_mcp.hub import boards, deciding
 from norns_mcp.hub.hub import Hub
 from norns_mcp.values import Json
+from norns_mcp.worker.scratch import scratch_folder
 
 HOUR = 3600
 PAST: tuple[list[str], ...] = (["approve"], ["reject", "approve"], [], [], [])
@@ -42,7 +42,7 @@ COMMENTS = {"approve": "Scripted decision.", "reject": "Scripted decision: one m
 def demo(session: Session, port: int, no_window: bool, pace: float) -> None:
     """Show a board in motion, worked by a scripted agent. It uses a throwaway home, whatever --home says."""
     _detach()
-    folder = Path(session.closing.enter_context(TemporaryDirectory(prefix="norns-demo-"))).resolve()
+    folder = session.closing.enter_context(scratch_folder("norns-demo-"))
     session.home, session.agent = folder / "home", Agent("cli")
     script, password = _shipped("script.toml"), secrets.token_hex(6)
     click.echo("Setting up a demo. Its agent follows a script; no model runs.", err=True)

@@ -16,7 +16,8 @@ from norns_mcp.hub.contracts import Diagnosis
 from norns_mcp.hub.doctor import Rows, attempt
 from norns_mcp.hub.hub import Hub
 from norns_mcp.machine.allowlists import GROUPS
-from norns_mcp.worker.profiles import Choice, Profiles
+from norns_mcp.worker.profiles import Profiles
+from norns_mcp.worker.readiness import describe
 
 
 def clients(hub: Hub, project: Path) -> list[Diagnosis]:
@@ -88,20 +89,12 @@ def profiles(hub: Hub) -> Rows:
 
 def _profile(hub: Hub, known: Profiles, name: str, budgeted: bool) -> Rows:
     chain = known.chain(name)
-    yield Diagnosis(f"profile {name}", "ok", ", then ".join(_runs(hub, choice) for choice in chain))
+    yield Diagnosis(
+        f"profile {name}", "ok", ", then ".join(describe(choice, hub.connectors.named) for choice in chain)
+    )
     for choice in chain if budgeted else ():
         if not choice.price and choice.profile.output not in ("claude", "opencode"):
             detail = f"{choice.name} may report no cost, and a budget in usd would then never run out."
             yield Diagnosis(
                 f"profile {name}", "warning", detail, "Give its model usd_per_million in hub.toml."
             )
-
-
-def _runs(hub: Hub, choice: Choice) -> str:
-    if name := choice.profile.connector:
-        from norns_mcp.worker.chat import model_of
-
-        return f"{model_of(choice.model, hub.connectors.named(name))} through connector {name}"
-    if not (found := shutil.which(program := choice.program)):
-        raise Refusal("not_found", f"{program} is not installed, or not on the PATH.")
-    return f"{found} with {choice.model}" if choice.model else found

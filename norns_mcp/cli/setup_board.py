@@ -13,7 +13,7 @@ from norns_mcp.errors import Refusal
 from norns_mcp.hub import boards
 from norns_mcp.hub.context import Context
 from norns_mcp.hub.hub import Hub
-from norns_mcp.hub.rules import WORKSPACE_SECONDS
+from norns_mcp.hub.rules import SECONDS
 from norns_mcp.machine import boardfile
 from norns_mcp.machine.plans import prefix_for
 
@@ -51,7 +51,7 @@ def choose(
         definition["workspace"] = str(folder)
         for plugin in hub.plugins.implementing("norns_setup"):
             given = {"context": Context(hub, plugin.name), "repository": folder, "board": definition}
-            notes += hub.plugins.call(plugin, "norns_setup", WORKSPACE_SECONDS, **given) or ()
+            notes += hub.plugins.call(plugin, "norns_setup", SECONDS["norns_workspace"], **given) or ()
     else:
         notes.append(f"{folder} is no git repository, so cards get no worktree.")
     try:

@@ -87,7 +87,8 @@ def _stopping_on_signals(stopping: threading.Event) -> Iterator[list[int]]:
         caught.append(number)
         stopping.set()
 
-    numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    names = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
     # Under nohup SIGHUP is ignored, and stays so.
     wanted = [each for each in numbers if each == signal.SIGINT or signal.getsignal(each) != signal.SIG_IGN]
     before = {number: signal.signal(number, stop) for number in wanted}
@@ -103,13 +104,12 @@ def in_background(
 ) -> None:
     """Starts a worker for every repository's cards, and returns. It stops with the hub."""
     hub = session.hub
-    profiles = Profiles(hub.settings)
+    host = work_host.local(session, Profiles(hub.settings), None, quiet=True)
     if card:
         # Refused here, where whoever pressed the button is still listening.
         row = hub.read(engine.catalog.find, card)
         board = hub.read(engine.leases.of_visit, hub.read(engine.history.visits, row)[-1].id).board
-        profiles.chain(profiles.name_for((stage and board.find(stage).profile) or board.profile))
-    host = work_host.local(session, profiles, None, quiet=True)
+        host.choices((stage and board.find(stage).profile) or board.profile)
 
     def run() -> None:
         try:

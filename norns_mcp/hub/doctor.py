@@ -13,12 +13,12 @@ from norns_mcp.hub import boards, connecting
 from norns_mcp.hub.context import Context
 from norns_mcp.hub.contracts import Diagnosis
 from norns_mcp.hub.hub import Hub
-from norns_mcp.hub.rules import QUICK_SECONDS
 from norns_mcp.store.database import Row
 from norns_mcp.store.drivers import SQLite
 from norns_mcp.values import digest
 
 Rows = Iterator[Diagnosis]
+PLUGIN_SECONDS = 20
 
 
 def attempt(name: str, fix: str, look: Callable[[], Iterable[Diagnosis]]) -> list[Diagnosis]:
@@ -120,7 +120,7 @@ def _plugins(hub: Hub) -> Rows:
 
 def _plugin_rows(hub: Hub, name: str) -> list[Diagnosis]:
     rows = hub.plugins.call(
-        hub.plugins.found[name], "norns_doctor", QUICK_SECONDS, context=Context(hub, name)
+        hub.plugins.found[name], "norns_doctor", PLUGIN_SECONDS, context=Context(hub, name)
     )
     if not isinstance(rows := rows or [], list) or not all(isinstance(each, Diagnosis) for each in rows):
         raise Refusal("invalid", "Its norns_doctor returned something other than a list of Diagnosis.")

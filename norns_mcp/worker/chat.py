@@ -2,30 +2,17 @@
 
 import os
 from collections.abc import Awaitable, Callable
-from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import orjson
 
 from norns_mcp.errors import Refusal
+from norns_mcp.hub.connectors import Connector
 from norns_mcp.values import Json, dumps
 from norns_mcp.worker.link import text_of
+from norns_mcp.worker.readiness import model_of
 from norns_mcp.worker.relay import Stage
 from norns_mcp.worker.transcript import Transcript
-
-if TYPE_CHECKING:
-    from norns_mcp.hub.connectors import Connector
-
-
-def model_of(chosen: str | None, connector: "Connector") -> str:
-    """Refuses if there is no way to chat through this connector."""
-    if find_spec("openai") is None:
-        raise Refusal("unavailable", "The openai package is missing. Install norns-mcp[openai].")
-    if not hasattr(connector.config, "api_key"):
-        raise Refusal("invalid", f"Connector '{connector.name}' is not of the kind openai. Name another.")
-    if not (model := chosen or connector.config.model):
-        raise Refusal("invalid", f"No model is named. Set `model` in the profile or in '{connector.name}'.")
-    return str(model)
 
 
 def _headers(key: str, omit: object) -> Any:
@@ -39,7 +26,7 @@ async def converse(
     prompt: str,
     stage: Stage,
     transcript: Transcript,
-    connector: "Connector",
+    connector: Connector,
     go_on: Callable[[], Awaitable[bool]],
 ) -> None:
     choice, config = transcript.choice, connector.config

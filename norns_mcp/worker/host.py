@@ -7,8 +7,9 @@ from pathlib import Path
 
 from norns_mcp.hub.connectors import Connector
 from norns_mcp.values import Json
+from norns_mcp.worker import readiness
 from norns_mcp.worker.link import Link
-from norns_mcp.worker.profiles import Profiles
+from norns_mcp.worker.profiles import Choice, Profiles
 
 
 @dataclass(frozen=True)
@@ -27,3 +28,9 @@ class Host:
     """Whether `stopping` also ends a claim that is waiting in the hub."""
     settle: Callable[[], None] = lambda: None
     """Finishes the checks and automatic stages that are due, where no server can be counted on to."""
+
+    def choices(self, named: str | None) -> list[Choice]:
+        """What to try on a stage that names this profile. Refuses if none of it can start here."""
+        chain = self.profiles.chain(self.profiles.name_for(named))
+        readiness.require_one(chain, self.connector)
+        return chain

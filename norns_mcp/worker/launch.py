@@ -28,6 +28,7 @@ class Task:
     prompt: str
     workspace: Path
     read_only: bool
+    scratch: Path
 
 
 def _filled(template: Any, values: Mapping[str, str]) -> Any:
@@ -69,7 +70,7 @@ async def launch(task: Task, transcript: Transcript, env: Mapping[str, str], err
     choice = transcript.choice
     profile = choice.profile
     mode = profile.read_only if task.read_only else profile.editing
-    with TemporaryDirectory(prefix="norns-run-", ignore_cleanup_errors=True) as folder:
+    with TemporaryDirectory(dir=task.scratch, ignore_cleanup_errors=True) as folder:
         prompt_file = Path(folder, "prompt.md")
         prompt_file.write_text(task.prompt, "utf-8")
         fits = len(task.prompt.encode()) <= LONGEST_ARGUMENT and not _is_batch(choice.program, env)

@@ -11,6 +11,7 @@ from norns_mcp.values import Json
 from norns_mcp.worker.host import Host
 from norns_mcp.worker.relay import Relay
 from norns_mcp.worker.run import Run
+from norns_mcp.worker.scratch import scratch_folder
 
 WAIT_SECONDS = 45
 SHORT_WAIT_SECONDS = 3
@@ -53,9 +54,10 @@ class Worker:
             )
         if self._orders.until:
             await self._find_limit(self._orders.until)
-        async with self._relay.serving(), anyio.create_task_group() as tasks:
-            for _ in range(self._orders.jobs):
-                tasks.start_soon(self._job)
+        with scratch_folder("norns-work-") as self._scratch:
+            async with self._relay.serving(), anyio.create_task_group() as tasks:
+                for _ in range(self._orders.jobs):
+                    tasks.start_soon(self._job)
         if self._fatal:
             raise self._fatal
         await to_thread.run_sync(self._host.settle)
@@ -149,17 +151,18 @@ class Worker:
             self._busy -= 1
 
     async def _run(self, claim: Json) -> None:
-        profile, track = None, (claim["card"], claim["stage"])
+        choices, track = None, (claim["card"], claim["stage"])
         try:
-            profile = self._host.profiles.name_for(claim["profile"])
+            choices = self._host.choices(claim["profile"])
         except Refusal as refusal:
             # The card is not at fault, so it must not use up its attempts.
-            self._fatal, self._done = refusal, True
-        if not (profile and self._goes_on):
+            self._fatal = Refusal(refusal.code, f"Cannot work {' at '.join(track)}. {refusal.message}")
+            self._done = True
+        if not (choices and self._goes_on):
             with suppress(Refusal):
                 await self._host.link.call("stage_release", lease=claim["lease"])
             return
-        ended = await Run(self._host, self._relay, claim).work(profile)
+        ended = await Run(self._host, self._relay, self._scratch, claim).work(choices)
         (self._failed.add if "why" in ended else self._failed.discard)(track)
         if self._orders.drain:
             self._unsettled.add(claim["card"])

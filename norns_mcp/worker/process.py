@@ -1,7 +1,6 @@
 """Runs a program so that nothing it starts outlives it, a cancellation, or this process."""
 
 import os
-import shutil
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
@@ -16,6 +15,7 @@ from anyio import to_thread
 from norns_mcp.errors import Refusal
 from norns_mcp.hub.child_group import ProcessGroup
 from norns_mcp.values import MAX_MESSAGE
+from norns_mcp.worker.readiness import locate
 
 GRACE_SECONDS = 2
 Sink = Callable[[str], None]
@@ -25,13 +25,10 @@ async def run(
     argv: Sequence[str], env: Mapping[str, str], cwd: Path, out: Sink, err: Sink, stdin: Path | None = None
 ) -> int:
     """The exit status. The sinks get each line, on other threads."""
-    if (
-        program := shutil.which(cwd / argv[0] if os.sep in argv[0] else argv[0], path=env.get("PATH"))
-    ) is None:
-        raise Refusal("unavailable", f"{argv[0]} is not installed, or not on the PATH.")
+    program = locate(cwd / argv[0] if os.path.dirname(argv[0]) else argv[0], env.get("PATH"))
     ending = ExitStack()
     try:
-        process = _start([str(program), *argv[1:]], env, cwd, (out, err), stdin, ending)
+        process = _start([program, *argv[1:]], env, cwd, (out, err), stdin, ending)
         # A limiter of its own, or the 41st job would wait for a thread.
         return await to_thread.run_sync(
             process.wait, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1)

@@ -80,7 +80,7 @@ class Choice:
     @property
     def program(self) -> str:
         """No shell is there to read a `~`."""
-        return os.path.expanduser(str(self.profile.argv[0]))
+        return os.path.expanduser(str(self.profile.argv[0])) if self.profile.argv else ""
 
 
 def _merged(base: Json, over: Json) -> Json:
@@ -113,7 +113,7 @@ class Profiles:
     def name_for(self, named: str | None) -> str:
         """`named` is what the stage or its board asks for."""
         choices = (self._choice(each, None) for each in FOUND_ON_PATH)
-        installed = (each.name for each in choices if each.profile.argv and shutil.which(each.program))
+        installed = (each.name for each in choices if shutil.which(each.program))
         if name := self._forced or named or self._default or next(installed, None):
             return name
         raise Refusal(

@@ -33,8 +33,8 @@ ENDING_TOOLS = ("stage_submit", "stage_ask", "stage_release")
 
 
 class Run:
-    def __init__(self, host: Host, relay: Relay, claim: Json) -> None:
-        self._host, self._relay, self._claim = host, relay, claim
+    def __init__(self, host: Host, relay: Relay, scratch: Path, claim: Json) -> None:
+        self._host, self._relay, self._scratch, self._claim = host, relay, scratch, claim
         self._lease: str = claim["lease"]
         self._pinned = host.link.pinned(self._lease)
         self._workspace = workspaces.Workspace(Path(), read_only=True)
@@ -61,15 +61,15 @@ class Run:
     def _is_live(self) -> bool:
         return bool(self._state["outcome"] == "live")
 
-    async def work(self, profile: str) -> Json:
+    async def work(self, choices: list[Choice]) -> Json:
         """How the lease ended, and where the track is."""
         started, failure = anyio.current_time(), None
-        self._show("started", title=self._claim["title"], profile=profile)
+        self._show("started", title=self._claim["title"], profile=choices[0].name)
         self._relay.admit(self._lease, self)
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(self._keep_in_touch)
             with self._working:
-                failure = await self._failure_of(profile)
+                failure = await self._failure_of(choices)
             async with self._reporting:
                 tasks.cancel_scope.cancel()
         self._relay.dismiss(self._lease)
@@ -84,10 +84,11 @@ class Run:
     def _handed_over(self) -> bool:
         return self._state["outcome"] in HANDED_OVER
 
-    async def _failure_of(self, profile: str) -> str | None:
+    async def _failure_of(self, choices: list[Choice]) -> str | None:
         try:
-            choices, brief = self._host.profiles.chain(profile), await self._brief()
-            async with workspaces.opened(self._host, self._claim, self._output.write) as self._workspace:
+            brief = await self._brief()
+            opening = workspaces.opened(self._host, self._claim, self._scratch, self._output.write)
+            async with opening as self._workspace:
                 return await self._try_each(choices, brief)
         except Refusal as refusal:
             return refusal.message
@@ -143,6 +144,7 @@ class Run:
                 prompt,
                 where.path,
                 where.read_only,
+                self._scratch,
             )
             if status := await launch(task, transcript, self._host.env(), self._output.write):
                 return f"exited with status {status}."

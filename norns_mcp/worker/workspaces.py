@@ -3,13 +3,16 @@
 import os
 import re
 import shutil
-from collections.abc import AsyncIterator, Awaitable, Callable
+import stat
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from hashlib import file_digest
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
 import anyio
+from anyio import to_thread
 from filelock import AsyncFileLock
 
 from norns_mcp.errors import Refusal
@@ -21,6 +24,7 @@ COMMAND_SECONDS = 1800
 _GIT = (
     *("git", "-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=", "-c", "commit.gpgSign=false"),
     *("-c", "user.name=Norns", "-c", "user.email=norns@localhost", "-c", "gc.auto=0"),
+    *("-c", "core.longpaths=true"),
 )
 
 
@@ -33,7 +37,7 @@ class Workspace:
 
 
 @asynccontextmanager
-async def opened(host: Host, claim: Json, write: process.Sink) -> AsyncIterator[Workspace]:
+async def opened(host: Host, claim: Json, scratch: Path, write: process.Sink) -> AsyncIterator[Workspace]:
     described = claim["workspace"] or {}
     # Such a stage cannot be finished without writing. The hub still refuses any other change.
     read_only = claim["read_only"] and not (described.get("conflicts") or described.get("evidence"))
@@ -49,8 +53,17 @@ async def opened(host: Host, claim: Json, write: process.Sink) -> AsyncIterator[
         yield Workspace(Path(described["path"]), read_only)
     else:
         # Nothing would keep what is written here, so the agent is not asked to write.
-        with TemporaryDirectory(prefix="norns-empty-", ignore_cleanup_errors=True) as folder:
+        with TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder:
             yield Workspace(Path(folder), read_only=True)
+
+
+def _fingerprint(path: Path) -> object:
+    if path.is_symlink():
+        return path.readlink()
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return os.access(path, os.X_OK), file_digest(file, "sha256").digest()
 
 
 class Clone:
@@ -64,6 +77,8 @@ class Clone:
         self.path = Path(mkdtemp(prefix=f"run-{int(claim['run'])}-", dir=host.cache))
         self._shared: str | None = None
         """The last commit that the remote is known to have."""
+        self._left: dict[str, object] = {}
+        """The files that `setup` made, as it left them."""
 
     async def _run(self, argv: list[str], cwd: Path, what: str) -> str:
         out: list[str] = []
@@ -87,7 +102,7 @@ class Clone:
             await self._git("clone", "--quiet", "--shared", "--no-checkout", str(self._cache), ".")
         await self._git("checkout", "--quiet", "-B", self._remote["branch"], commit, "--")
         if setup := self._remote.get("setup"):
-            await self._set_up([setup] if isinstance(setup[0], str) else setup)
+            await self._set_up(setup)
         if evidence := self._remote.get("evidence"):
             (self.path / evidence).mkdir(parents=True, exist_ok=True)
         self._shared = commit
@@ -97,14 +112,24 @@ class Clone:
         for argv in commands:
             await self._run(argv, self.path, f"the board's setup ({argv[0]})")
         await self._git("checkout-index", "--all", "--force")
-        left = await self._git(
-            "ls-files", "-z", "--others", "--exclude-standard", "--directory", "--no-empty-directory"
-        )
-        patterns = (re.sub(r"([\\*?\[ ])", r"\\\1", name) for name in left.split("\0") if name)
+        left = await self._git("ls-files", "-z", "--others", "--exclude-standard")
+        self._left = await to_thread.run_sync(self._fingerprints, list(filter(None, left.split("\0"))))
+        await self._hide_leftovers()
+
+    def _fingerprints(self, names: Iterable[str]) -> dict[str, object]:
+        return {name: _fingerprint(self.path / name) for name in names}
+
+    async def _hide_leftovers(self) -> None:
+        """One that the agent has changed is its work."""
+        now = await to_thread.run_sync(self._fingerprints, self._left)
+        same = (name for name, found in now.items() if found == self._left[name])
+        patterns = (re.sub(r"([\\*?\[ ])", r"\\\1", name) for name in same)
         (info := self.path / ".git" / "info").mkdir(exist_ok=True)
         (info / "exclude").write_text("".join(f"/{each}\n" for each in patterns), "utf-8")
 
     async def _commit(self) -> str:
+        if self._left:
+            await self._hide_leftovers()
         await self._git("add", "--all")
         if (evidence := self._remote.get("evidence")) and any((self.path / evidence).glob("*")):
             await self._git("add", "--force", "--", evidence)
@@ -129,4 +154,10 @@ class Clone:
         if keep:
             self._write(f"[Work that was not pushed is kept on the worker, in {self.path}]\n")
         else:
-            await anyio.to_thread.run_sync(shutil.rmtree, self.path, True)
+            await to_thread.run_sync(self._delete)
+
+    def _delete(self) -> None:
+        # Git's objects are read-only, and Windows deletes no such file.
+        for file in self.path.glob(".git/objects/*/*") if os.name == "nt" else ():
+            file.chmod(stat.S_IWRITE)
+        shutil.rmtree(self.path, ignore_errors=True)

@@ -58,6 +58,6 @@ def test_a_model_that_never_finishes_is_stopped(norns, budget, turns, said):
     assert len(model.requests) == turns and said in runs(norns, card)[0]["note"]
 
 
-def test_a_missing_connector_is_the_runs_failure(norns, card):
-    assert work(norns, CHAT).status == 1
-    assert "no connector 'openai'" in runs(norns, card)[0]["note"]
+def test_a_missing_connector_is_named_and_costs_no_attempt(norns, card):
+    result = work(norns, CHAT)
+    assert result.status == 1 and "no connector 'openai'" in result.err and norns.claim(card)

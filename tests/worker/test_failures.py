@@ -46,7 +46,7 @@ def pids(text):
             "without a handoff",
         ),
         (agent('print(\'{"summary": "x", "recommendation": "maybe"}\')'), "recommendation"),
-        ({"argv": ["no-such-agent"]}, "no-such-agent is not installed"),
+        ({"argv": ["./no-such-agent"]}, "no-such-agent is not installed"),
     ],
 )
 def test_a_run_without_a_handoff_is_a_failure_that_waits_before_its_retry(norns, card, profile, said):
@@ -128,6 +128,15 @@ def test_no_agent_outlives_its_worker(norns, card, name, status):
     eventually(lambda: all(map(is_gone, started)))
     if name != "SIGKILL":
         assert norns.claim(card) and runs(norns, card)[0]["outcome"] == "released"
+
+
+def test_a_killed_worker_leaves_no_file_that_holds_a_lease(norns, card, tmp_path):
+    (temporary := tmp_path / "temporary").mkdir()
+    configure(norns.home, agent("print('working'); time.sleep(600)", files={"mcp.json": "{lease}"}))
+    with worker_process({**norns.env, "TMPDIR": str(temporary)}) as worker:
+        next_event(worker, "output")
+        assert [path.read_text()[:6] for path in temporary.rglob("mcp.json")] == ["lease_"]
+    eventually(lambda: not any(temporary.iterdir()))
 
 
 @posix

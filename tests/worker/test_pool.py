@@ -131,6 +131,23 @@ def test_with_no_agent_installed_the_card_keeps_its_attempts(norns, card, tmp_pa
     assert norns.claim(card)
 
 
+@pytest.mark.parametrize(
+    ("name", "said"),
+    [
+        ("cluade", "Did you mean 'claude'"),
+        ("misspelt", "Did you mean 'timeout'"),
+        ("absent", "no-such-agent is not installed"),
+        ("openai", "connector"),
+    ],
+)
+def test_a_stage_whose_profile_cannot_start_stops_the_worker_and_keeps_its_attempts(norns, name, said):
+    norns.board(board({"name": "code", "profile": name}))
+    card = norns.card(board="b")
+    result = work(norns, DONE, "--once", misspelt={**DONE, "timout": 1}, absent={"argv": ["no-such-agent"]})
+    assert result.status == 1 and said in result.err and f"{card} at code" in result.err
+    assert [run["outcome"] for run in runs(norns, card)] == ["released"] and norns.claim(card)
+
+
 def session_on(norns, profile):
     configure(norns.home, profile)
     norns.restart()

@@ -1,5 +1,6 @@
 """A worker with a home of its own, which reaches the hub over HTTP and the code through git."""
 
+import sys
 from contextlib import ExitStack
 from urllib.parse import urlsplit
 
@@ -87,6 +88,16 @@ submit(Path("code.txt").read_text())"""
     assert handoff(hub, card, 1)["summary"] == "made far away"
     assert git(origin, "show", f"{handoff(hub, card)['observed']['commit']}:code.txt") == "made far away"
     assert not list((tmp_path / "far" / "worker").glob("run-*"))
+
+
+def test_what_an_agent_changes_among_the_files_that_setup_left_is_pushed(hub, far, origin):
+    code = (
+        "import os; os.mkdir('gen')\nfor name in ('edited', 'same', 'gen/kept'): open(name, 'w').write('x')"
+    )
+    card = card_on(hub, "D", origin, "code", setup=[sys.executable, "-S", "-c", code])
+    code = "for name, text in (('edited', 'y'), ('same', 'x'), ('gen/new', 'y')): Path(name).write_text(text)"
+    assert far(f"{code}\nsubmit()", "--card", card, "--once").status == 0
+    assert handoff(hub, card)["observed"]["files"] == ["edited", "gen/new"]
 
 
 def test_work_that_cannot_be_pushed_is_not_submitted_and_not_lost(hub, far, origin, tmp_path):
