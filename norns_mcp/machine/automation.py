@@ -29,7 +29,10 @@ def take(path: str, inputs: Json, nullable: bool = True) -> Any:
     source = source_of(path, list(inputs))
     value = MISSING if source is None else lookup(inputs[source], path[len(source) + 1 :])
     if value is MISSING or (value is None and not nullable):
-        raise Refusal("invalid", f"The stage's inputs hold nothing at '{path}'.")
+        raise Refusal(
+            "invalid",
+            f"The stage's inputs hold nothing at '{path}'. A human must correct the path, or send the card back.",
+        )
     return value
 
 

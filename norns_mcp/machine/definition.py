@@ -1,5 +1,6 @@
 """The keys of a board file."""
 
+import unicodedata
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
@@ -9,6 +10,8 @@ from norns_mcp.errors import Refusal, near_miss, quoted
 from norns_mcp.values import MAX_TITLE, Json
 
 DONE = "done"
+RESERVED = (DONE, "card", "previous")
+"""No stage may have these names."""
 Severity = Literal["critical", "high", "medium", "low"]
 
 
@@ -17,11 +20,12 @@ def _listed(value: object) -> object:
 
 
 def _name(value: str) -> str:
-    plain = all(char.isalnum() or char in " _.-" for char in value)
-    if not (plain and 0 < len(value) <= 60 and value[0].isalnum() and value == value.strip()):
-        raise ValueError(
-            "a name is 1 to 60 letters, digits, spaces, '_', '.' or '-', a letter or digit first"
-        )
+    rule = "a name is 1 to 60 letters, digits, spaces, '_', '.' or '-', a letter or digit first"
+    if stray := next((char for char in value if not (char.isalnum() or char in " _.-")), None):
+        shown = quoted(stray) if stray.isascii() else f"U+{ord(stray):04X} {unicodedata.name(stray, '')}"
+        raise ValueError(f"{rule}; {shown} is none of these")
+    if not (0 < len(value) <= 60 and value[0].isalnum() and value == value.strip()):
+        raise ValueError(rule)
     return value
 
 

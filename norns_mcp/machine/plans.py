@@ -10,7 +10,7 @@ from itertools import count, pairwise
 from pydantic import ValidationError
 
 from norns_mcp.errors import Refusal, quoted
-from norns_mcp.machine.definition import DONE, Stage
+from norns_mcp.machine.definition import DONE, RESERVED, Stage
 from norns_mcp.values import Json, check_text
 
 VALUE, OPERATION = "<-", "<="
@@ -143,7 +143,7 @@ def _producers(values: list[_Line]) -> dict[str, _Line]:
 
 
 def _check_name(value: _Line) -> None:
-    if value.key in (DONE, "card", "previous"):
+    if value.key in RESERVED:
         raise value.refusal(f"{quoted(value.text)} has a meaning of its own on a board. Rename the value.")
     try:
         Stage.model_validate({"name": value.text})

@@ -10,9 +10,9 @@ from zoneinfo import ZoneInfo
 from pydantic import BaseModel, ValidationError
 
 from norns_mcp.errors import Refusal, near_miss, quoted
-from norns_mcp.machine import automation, outputs
+from norns_mcp.machine import automation, outputs, reach
 from norns_mcp.machine.allowlists import allows
-from norns_mcp.machine.definition import DONE, Board, Budget, CheckSpec, Route, Schedule, Stage
+from norns_mcp.machine.definition import DONE, RESERVED, Board, Budget, CheckSpec, Route, Schedule, Stage
 from norns_mcp.values import Json, check_text, check_value, dumps
 
 _NESTED: dict[str, type[BaseModel]] = {
@@ -31,6 +31,7 @@ class Installed:
     """Each tool's owners (its plugin, and its connector if it has its own) and its effect."""
     board_keys: Sequence[type[BaseModel]] = ()
     stage_keys: Sequence[type[BaseModel]] = ()
+    boards: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -54,25 +55,26 @@ def parse(definition: Json, installed: Installed) -> Board:
 def problems(definition: Json, installed: Installed) -> list[Problem]:
     check_value(definition, "the board")
     check_text(dumps(definition), "The board")
-    found = [*_nulls(definition, ()), *_keys(definition, installed)]
+    found = [*nulls(definition), *_keys(definition, installed)]
     if found:
         return found
     board = Board.model_validate(definition)
-    without = cache(partial(_reached_without, board))
+    without = cache(partial(reach.reached_without, board))
     return [*_names(board), *_lines(board)] or [
         *_unreachable(board),
         *(problem for stage in board.stage for problem in _stage(board, stage, without)),
         *_tools(board, installed),
+        *_delegates(board, installed),
         *_schedules(board),
     ]
 
 
-def _nulls(value: Any, path: tuple[str, ...]) -> Iterator[Problem]:
+def nulls(value: Any, path: tuple[str, ...] = ()) -> Iterator[Problem]:
     if value is None:
         yield Problem(None, ".".join(path), "a board file cannot hold null; leave the key out")
     elif isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _nulls(item, (*path, str(key)))
+            yield from nulls(item, (*path, str(key)))
 
 
 def _keys(definition: Json, installed: Installed) -> Iterator[Problem]:
@@ -106,6 +108,8 @@ def _invalid(stage: str | None, error: ValidationError) -> Iterator[Problem]:
         message = problem["msg"].removeprefix("Value error, ")
         if problem["type"] == "extra_forbidden" and path[0] in _NESTED:
             message = f"unknown key.{near_miss(path[-1], _NESTED[path[0]].model_fields)}"
+        elif problem["type"] == "missing":
+            message = "it is missing; add it"
         elif path == ["prefix"] and problem["type"] == "string_pattern_mismatch":
             message = "a prefix is 1 to 10 capital letters or digits, a letter first"
         elif path == ["checks"]:
@@ -121,7 +125,7 @@ def _names(board: Board) -> Iterator[Problem]:
     seen = set()
     for stage in board.stage:
         name = stage.name.casefold()
-        if name in (DONE, "card", "previous"):
+        if name in RESERVED:
             yield Problem(stage.name, "name", "this word has a meaning of its own; choose another")
         elif name in seen:
             yield Problem(stage.name, "name", "two stages have this name")
@@ -145,39 +149,11 @@ def _lines(board: Board) -> Iterator[Problem]:
                 )
 
 
-def _reached(board: Board, avoid: frozenset[str] = frozenset(), skip: str = "") -> set[str]:
-    """The stages that a card can enter without entering `skip`, and without a line into `avoid` as a branch."""
-    reached, queue = set(), [board.stage[0].name]
-    while queue:
-        name = queue.pop()
-        if name in reached or name == skip:
-            continue
-        reached.add(name)
-        if name != DONE:
-            for line in board.lines_of(board[name]):
-                beside = avoid.intersection(line)
-                queue += [target for target in line if not beside - {target}]
-    return reached
-
-
 def _unreachable(board: Board) -> Iterator[Problem]:
-    reached = _reached(board)
+    reached = reach.reached(board)
     for stage in board.stage:
         if stage.name not in reached:
             yield Problem(stage.name, "", "unreachable: no line from the first stage leads here")
-
-
-def _reached_without(board: Board, source: str, awaited: bool) -> set[str]:
-    """The stages that some way reaches with no handoff from `source`.
-
-    With `awaited`, for stages that wait for `source`, a sibling branch that is bound to pass it counts.
-    """
-    bound = {source}
-    for stage in reversed(board.stage[: board.position[source]]):
-        ahead = [line for line in board.lines_of(stage) if board.is_forward(stage.name, line[0])]
-        if ahead and all(bound.intersection(line) for line in ahead):
-            bound.add(stage.name)
-    return _reached(board, frozenset(bound if awaited else ()), source)
 
 
 def _stage(board: Board, stage: Stage, without: Callable[[str, bool], set[str]]) -> Iterator[Problem]:
@@ -252,6 +228,16 @@ def _tools(board: Board, installed: Installed) -> Iterator[Problem]:
         if each.tool and each.tool not in installed.tools:
             hint = near_miss(each.tool, installed.tools)
             yield Problem(each.name, "tool", f"{quoted(each.tool)} is no installed tool.{hint}")
+
+
+def _delegates(board: Board, installed: Installed) -> Iterator[Problem]:
+    known = [name.casefold() for name in (board.name, *installed.boards)]
+    for stage in board.stage:
+        for name in stage.delegates:
+            if name.casefold() not in known:
+                # No near miss is suggested: it could name a board that the asker may not see.
+                advice = "Correct the name, or create that board first."
+                yield Problem(stage.name, "delegates", f"there is no board {quoted(name)}. {advice}")
 
 
 def _schedules(board: Board) -> Iterator[Problem]:

@@ -10,7 +10,7 @@ from norns_mcp.engine.actors import Agent, Human
 from norns_mcp.errors import Refusal
 from norns_mcp.hub import boards
 from norns_mcp.hub.hub import Hub
-from norns_mcp.machine import boardfile, diagram, plans
+from norns_mcp.machine import boardfile, diagram, merging, plans
 from norns_mcp.machine.definition import Board
 from norns_mcp.store import tables
 from norns_mcp.store.database import Tx
@@ -140,9 +140,9 @@ def compare(hub: TheHub, me: Me, name: str, given: Change) -> Json:
     """What a change does, what others have changed since it started, and both together as JSON text."""
     _require_own(hub, me, name, given)
     mine = given.definition
-    machine_drafts.require_stages(mine)
+    merging.require_stages(mine)
     base, current, revision = hub.read(_both, name, given.revision)
-    merged, clashes = machine_drafts.merge(base, mine, current)
+    merged, clashes = merging.merge(base, mine, current)
     return {
         "mine": printable(boardfile.diff(base, mine)),
         "theirs": printable(boardfile.diff(base, current)),

@@ -7,7 +7,7 @@ from norns_mcp.machine.definition import Route
 from norns_mcp.machine.validation import Installed, problems
 from tests.support.boards import EXAMPLE, auto, board
 
-INSTALLED = Installed({"git_status": (("git",), "read"), "git_push": (("git",), "remote")})
+INSTALLED = Installed({"git_status": (("git",), "read"), "git_push": (("git",), "remote")}, boards=["coding"])
 
 
 def found(text):
@@ -55,6 +55,10 @@ def with_inputs(stage, *inputs):
             "not allow",
         ),
         (board("a", schedule=[{"cron": "* * * * * *", "title": "t"}]), "five fields"),
+        (board({"name": "a", "delegates": "codeing"}), "key 'delegates': there is no board 'codeing'"),
+        (board({"name": "a", "delegates": ["Coding", "b", "ops"]}), "no board 'ops'"),
+        (board("cafe\u0301"), "U+0301 COMBINING ACUTE ACCENT is none of these"),
+        ("", "key 'name': it is missing"),
         (board("a", "A"), "two stages have this name"),
         (board("done"), "meaning of its own"),
         (board("a", prefix="R"), "kept for requests"),

@@ -4,7 +4,7 @@ import tomllib
 import pytest
 
 from norns_mcp.hub import boards
-from norns_mcp.web.machine_drafts import merge
+from norns_mcp.machine.merging import merge
 from tests.support.boards import EXAMPLE, board
 from tests.teams.people import add
 
@@ -32,6 +32,9 @@ def test_saving_and_creating_never_replace_another_board(norns, client):
 
 
 def test_every_template_makes_a_board_under_the_chosen_name(norns, client):
+    refusal = client.post("/api/boards", json={"name": "early", "template": "steward"}).json()
+    assert "there is no board 'coding'" in refusal["message"]
+    norns.board(board("job", name="coding", prefix="JOB"))
     for name in boards.templates():
         made = client.post("/api/boards", json={"name": f"my {name}", "template": name})
         assert made.status_code == 201, made.text

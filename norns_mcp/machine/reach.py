@@ -1,0 +1,31 @@
+"""Which stages a card can come to."""
+
+from norns_mcp.machine.definition import DONE, Board
+
+
+def reached(board: Board, avoid: frozenset[str] = frozenset(), skip: str = "") -> set[str]:
+    """The stages that a card can enter without entering `skip`, and without a line into `avoid` as a branch."""
+    found, queue = set(), [board.stage[0].name]
+    while queue:
+        name = queue.pop()
+        if name in found or name == skip:
+            continue
+        found.add(name)
+        if name != DONE:
+            for line in board.lines_of(board[name]):
+                beside = avoid.intersection(line)
+                queue += [target for target in line if not beside - {target}]
+    return found
+
+
+def reached_without(board: Board, source: str, awaited: bool) -> set[str]:
+    """The stages that some way reaches with no handoff from `source`.
+
+    With `awaited`, for stages that wait for `source`, a sibling branch that is bound to pass it counts.
+    """
+    bound = {source}
+    for stage in reversed(board.stage[: board.position[source]]):
+        ahead = [line for line in board.lines_of(stage) if board.is_forward(stage.name, line[0])]
+        if ahead and all(bound.intersection(line) for line in ahead):
+            bound.add(stage.name)
+    return reached(board, frozenset(bound if awaited else ()), source)
