@@ -1,8 +1,11 @@
 """Nobody decides on less than they believe that they see."""
 
+import pytest
 from playwright.sync_api import expect
 
+from norns_mcp import engine
 from norns_mcp.api import Refusal
+from tests.support import repos
 from tests.support.boards import board
 from tests.support.plugins import plugin
 from tests.web import scenes
@@ -37,6 +40,31 @@ def test_a_diff_that_could_not_be_made_is_not_shown_as_no_change(norns, tmp_path
     _, gate = scenes.at_gate(norns, tmp_path, {"a.txt": "a\n"}, {"a.txt": "b\n"})
     shown = request.getfixturevalue("client").get(f"/requests/{gate}").text
     assert "The disk is away." in shown and "No file has changed" not in shown and "0 files" not in shown
+
+
+@pytest.mark.parametrize("verdict", ["approve", "reject"])
+def test_a_decided_gate_still_shows_the_diff_that_was_decided(norns, client, tmp_path, verdict):
+    lease, gate = scenes.at_gate(norns, tmp_path, {"a.txt": "a\n"}, {"a.txt": "as decided\n"})
+    getattr(norns, verdict)(gate)
+    later = norns.claim(lease.card)
+    repos.write(later.workspace["path"], {"a.txt": "afterwards\n"})
+    later.submit()
+    # Its stage need not outlive it.
+    norns.hub.write(engine.overrides.move, norns.human, lease.card, "done")
+    norns.drain()
+    norns.board(board("other"))
+    shown = client.get(f"/requests/{gate}").text
+    assert "<code>as decided</code>" in shown and "afterwards" not in shown
+    assert 'data-commentable="False"' in shown
+    assert "+as decided" in client.get(f"/api/requests/{gate}/diff").text
+
+
+def test_a_decided_gate_whose_repository_is_gone_says_so(norns, client, tmp_path):
+    _, gate = scenes.at_gate(norns, tmp_path, {"a.txt": "a\n"}, {"a.txt": "b\n"})
+    norns.approve(gate)
+    (tmp_path / "repo").rename(tmp_path / "elsewhere")
+    shown = client.get(f"/requests/{gate}").text
+    assert "can no longer show the changes" in shown and "No file has changed" not in shown
 
 
 def test_a_proposal_names_the_stage_and_keys_and_says_when_it_can_no_longer_apply(norns, page):
