@@ -1,6 +1,7 @@
 """`norns board`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -9,6 +10,9 @@ from norns_mcp.cli.lazy import LazyGroup
 from norns_mcp.cli.session import Session, with_session
 from norns_mcp.errors import Refusal
 from norns_mcp.values import Json, printable
+
+if TYPE_CHECKING:
+    from norns_mcp.engine.revisions import Draft
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -104,7 +108,11 @@ def apply(session: Session, file: Path, overwrite: bool) -> None:
     """Check a board file, and store it as the board's next revision."""
     from norns_mcp.hub import boards
 
-    draft, base = boards.from_file(session.hub, file)
+    session.emit(*store(session, *boards.from_file(session.hub, file), overwrite))
+
+
+def store(session: Session, draft: "Draft", base: int | None, overwrite: bool) -> tuple[Json, str]:
+    """The result, and a line that says it. A refusal over another's revision first prints the diff."""
     try:
         result = session.hub.write(engine.revisions.apply, session.human, draft, base, overwrite)
     except Refusal as refusal:
@@ -112,7 +120,7 @@ def apply(session: Session, file: Path, overwrite: bool) -> None:
             session.emit(refusal.as_json(), refusal.details["diff"])
         raise
     state = "is now at" if result["changed"] else "is unchanged, at"
-    session.emit(result, f"Board '{result['name']}' {state} revision {result['revision']}.")
+    return result, f"Board '{result['name']}' {state} revision {result['revision']}."
 
 
 @board.command()

@@ -5,13 +5,12 @@ from pathlib import Path
 import click
 
 from norns_mcp import engine
-from norns_mcp.cli.board import FILE
+from norns_mcp.cli.board import FILE, store
 from norns_mcp.cli.session import Session, with_session
 from norns_mcp.errors import Refusal, quoted
 from norns_mcp.files import read_text
 from norns_mcp.hub import boards
 from norns_mcp.machine import boardfile, plans
-from norns_mcp.store.database import Row
 
 
 @click.command("import")
@@ -48,29 +47,20 @@ def import_plan(
         ) from None
     if dry_run:
         return session.emit(definition, boardfile.render(definition).rstrip())
-    result = _apply(session, draft, row, overwrite)
-    names = [stage["name"] for stage in plan.stages]
-    lines = [
-        f"Board '{name}' {'is now' if result['changed'] else 'is unchanged,'} at revision {result['revision']}.",
-        f"Stages: {', '.join(names)}.",
-        *[f"Taken from the card's body: {', '.join(plan.from_card)}."] * bool(plan.from_card),
-    ]
-    session.emit({**result, "prefix": prefix, "stages": names, "from_card": plan.from_card}, "\n".join(lines))
-
-
-def _apply(
-    session: Session, draft: engine.revisions.Draft, row: Row | None, overwrite: bool
-) -> dict[str, object]:
     # No board is at revision 0, so one that came from elsewhere is never replaced unasked.
     base = None if row and row.source == draft.source else 0
     try:
-        return session.hub.write(engine.revisions.apply, session.human, draft, base, overwrite)
+        result, said = store(session, draft, base, overwrite)
     except Refusal as refusal:
         if "diff" not in refusal.details:
             raise
-        session.emit(refusal.as_json(), refusal.details["diff"])
         raise Refusal(
             "conflict",
-            f"Board '{draft.definition['name']}' holds changes that did not come from this plan. "
+            f"Board '{name}' holds changes that did not come from this plan. "
             "Choose another --name, or replace it with --overwrite.",
         ) from None
+    names = [stage["name"] for stage in plan.stages]
+    lines = [said, f"Stages: {', '.join(names)}."]
+    if plan.from_card:
+        lines.append(f"Taken from the card's body: {', '.join(plan.from_card)}.")
+    session.emit({**result, "prefix": prefix, "stages": names, "from_card": plan.from_card}, "\n".join(lines))
