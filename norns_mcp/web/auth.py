@@ -47,6 +47,10 @@ def signed_in(request: Request, hub: TheHub) -> Human:
 Me = Annotated[Human, Depends(signed_in)]
 
 
+def rights(me: Human, board: str) -> dict[str, bool]:
+    return {role: me.may(role, board) for role in ("approver", "admin")}
+
+
 class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 

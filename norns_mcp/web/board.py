@@ -12,7 +12,7 @@ from norns_mcp.errors import Refusal, quoted
 from norns_mcp.hub.hub import Hub
 from norns_mcp.values import Json
 from norns_mcp.web import columns, pages
-from norns_mcp.web.auth import Body, Me, TheHub
+from norns_mcp.web.auth import Body, Me, TheHub, rights
 from norns_mcp.web.card import Holds
 from norns_mcp.web.sharing import SHARED
 
@@ -38,9 +38,15 @@ def _context(hub: Hub, me: Human, name: str, q: str, status: str, limit: int) ->
     if status not in columns.FILTERS:
         raise Refusal("invalid", f"There is no filter {quoted(status)}. Choose one from the list.")
     view = hub.read(columns.view, me.as_agent(), name, q, status, limit)
-    rights = {role: me.may(role, view.row.name) for role in ("approver", "admin")}
     most = engine.catalog.MAX_PAGE if q.strip() else MOST
-    return {"view": view, "q": q, "status": status, "limit": limit, "most": most, "may": rights}
+    return {
+        "view": view,
+        "q": q,
+        "status": status,
+        "limit": limit,
+        "most": most,
+        "may": rights(me, view.row.name),
+    }
 
 
 @router.get("/boards/{name}", **pages.PAGE)

@@ -15,7 +15,7 @@ from norns_mcp.store import tables
 from norns_mcp.store.database import Tx
 from norns_mcp.values import Json, digest
 from norns_mcp.web import files, pages, story
-from norns_mcp.web.auth import Body, Id, Me, TheHub
+from norns_mcp.web.auth import Body, Id, Me, TheHub, rights
 
 router = APIRouter(tags=["cards"])
 
@@ -76,7 +76,7 @@ def card_page(request: Request, hub: TheHub, me: Me, card: str, seen: str = "") 
         "card.html",
         **told,
         version=version,
-        may={role: me.may(role, told["card"]["board"]) for role in ("approver", "admin")},
+        may=rights(me, told["card"]["board"]),
         can_run=request.app.state.run_stage is not None,
         diagrams=files.diagrams(hub, told["card"]["id"]),
     )
@@ -191,7 +191,7 @@ def run_stage(request: Request, hub: TheHub, me: Me, card: str, given: AtStage) 
     if request.app.state.run_stage is None:
         raise Refusal("not_allowed", "This Control Room starts no agents. Use `norns work`.")
     if {"stage": given.stage, "status": "ready"} not in found["tracks"]:
-        raise Refusal("conflict", f"{found['id']} is not ready at that stage, so there is nothing to run.")
+        raise Refusal("conflict", f"{found['id']} is not ready at that stage. Reload the page.")
     if hub.read(engine.boards.named, found["board"]).paused:
         raise Refusal("conflict", f"Board '{found['board']}' is paused. Resume it first.")
     request.app.state.run_stage(found["id"], given.stage)

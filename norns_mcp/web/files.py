@@ -59,7 +59,7 @@ def evidence(hub: TheHub, me: Me, card: str, digest: str) -> Response:
     ]
     name = next((file["name"] for file in listed if file["digest"] == digest), None)
     if name is None:
-        raise Refusal("not_found", "The card has no such evidence.")
+        raise Refusal("not_found", "The card has no such evidence. Follow a link on its page.")
     kind = PICTURES.get(_suffix(name)) or ("text/plain" if _suffix(name) in TEXTS else None)
     saved_as = (
         f"{'inline' if kind else 'attachment'}; filename*=UTF-8''{quote(name.rpartition('/')[2], safe='')}"
@@ -85,7 +85,7 @@ def diagram(hub: TheHub, me: Me, card: str, digest: str) -> Response:
         filter(None, (markup.diagram_sources(each["summary"]).get(digest) for each in handoffs)), None
     )
     if source is None or not diagrams(hub, card):
-        raise Refusal("not_found", "The card has no such diagram.")
+        raise Refusal("not_found", "The card has no such diagram. Reload its page.")
     packed = zlib.compress((source if "@start" in source else f"@startuml\n{source}@enduml\n").encode(), 9)
     if server := hub.settings.plantuml_server:
         url = f"{server}/svg/{base64.b64encode(packed[2:-4]).translate(_PLANTUML).decode()}"
@@ -104,7 +104,8 @@ def _fetch(url: str) -> bytes:
             # PlantUML draws a syntax error as a picture too, under status 400.
             if not response.headers.get("content-type", "").startswith(SVG):
                 raise Refusal(
-                    "unavailable", f"The diagram server answered {response.status_code}, with no SVG."
+                    "unavailable",
+                    f"The diagram server answered {response.status_code}, with no SVG. See hub.toml.",
                 )
             for chunk in response.iter_bytes():
                 drawn += chunk

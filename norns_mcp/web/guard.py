@@ -71,7 +71,9 @@ class Guard:
                 "not_allowed", "Norns does not answer to that host name. Set public_url to it."
             )
         if origin and not scope["path"].startswith(UNCHECKED_ORIGIN) and not self._is_own(origin, host):
-            return 403, Refusal("not_allowed", "Only the Control Room's own pages may call it.")
+            return 403, Refusal(
+                "not_allowed", "Only the Control Room's own pages may call it. Open it at its own address."
+            )
         if "\0" in scope["path"] or b"%00" in scope["query_string"]:
             return 400, Refusal("invalid", "The address contains a NUL character. Remove it.")
         return None

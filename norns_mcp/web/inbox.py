@@ -16,7 +16,7 @@ from norns_mcp.web.sharing import SHARED
 
 router = APIRouter(tags=["requests"])
 
-PAGE = 50
+PAGE = 25
 LOOK_AHEAD = 100
 
 

@@ -1,5 +1,6 @@
 """Templates and static files."""
 
+import mimetypes
 import time
 from functools import cache, lru_cache
 from hashlib import sha256
@@ -37,6 +38,9 @@ def install(app: FastAPI) -> None:
     """The static files' address changes with their content, so a browser never has to ask about them again."""
     paths = sorted(path for path in (HERE / "static").rglob("*") if path.is_file())
     static = f"/static/{sha256(b''.join(map(Path.read_bytes, paths))).hexdigest()[:10]}"
+    for suffix, kind in ((".js", "text/javascript"), (".css", "text/css"), (".svg", files.SVG)):
+        # Windows's registry often says otherwise, and a browser runs no module of another type.
+        mimetypes.add_type(kind, suffix)
     app.mount(static, _Lasting(directory=HERE / "static"))
     app.state.templates = _templates(static)
 

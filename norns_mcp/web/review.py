@@ -135,9 +135,9 @@ def approve_writes(hub: TheHub, me: Me, given: Writes) -> Json:
         if found["kind"] != "write":
             raise Refusal("invalid", f"{found['id']} is not a held write. Decide it by itself.")
         engine.decisions.require_open(hub.read(engine.requests.find, typed))
-    return [deciding.decide(hub, me, typed, Decision("approve")) for typed in dict.fromkeys(given.requests)][
-        -1
-    ]
+    for typed in dict.fromkeys(given.requests):
+        result = deciding.decide(hub, me, typed, Decision("approve"))
+    return result
 
 
 @router.post("/api/highlight", include_in_schema=False)

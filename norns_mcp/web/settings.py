@@ -1,6 +1,5 @@
 """Connectors, agents' tokens and plugins; and the page that leads to attaching an agent."""
 
-import shlex
 from typing import Annotated
 
 from fastapi import APIRouter, Request, Response
@@ -54,7 +53,7 @@ def welcome_page(request: Request, hub: TheHub, me: Me, board: str = "") -> Resp
         "welcome.html",
         board=row,
         choices=rows,
-        home="".join(f" {shlex.quote(each)}" for each in paths.home_flag(hub.home)),
+        home=paths.command_line(paths.home_flag(hub.home)),
         snippets=clients.snippets(hub, None if row.source == engine.boards.STARTER else row.name),
         agent=hub.read(_latest_agent, row.id),
         mcp=f"{hub.settings.public_url or str(request.base_url).rstrip('/')}/mcp",
