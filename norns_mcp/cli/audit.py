@@ -48,7 +48,8 @@ def verify(session: Session, key_file: Path | None, commit: str | None, stage: s
     if commit is not None and not approvals:
         where = f" at '{stage}'" if stage else ""
         raise Refusal(
-            "not_allowed", f"Commit {commit} is not approved{where}: no human's approval of it stands."
+            "not_allowed",
+            f"Commit {commit} is not approved{where}: no human's approval of it stands. See `norns inbox`.",
         )
 
 
@@ -56,9 +57,8 @@ def _require_intact(report: auditing.Report) -> None:
     if not report.ok:
         names = list(dict.fromkeys(str(each["about"]) for each in report.problems))
         listed = ", ".join(names[:10]) + (" and more" if len(names) > 10 else "")
-        raise Refusal(
-            "conflict", f"The audit failed for {listed}. {names[0]}: {report.problems[0]['problem']}"
-        )
+        first = f"{names[0]}: {report.problems[0]['problem']}"
+        raise Refusal("conflict", f"The audit failed for {listed}. {first} Compare with a backup.")
 
 
 def _decision(decision: Json) -> str:
@@ -99,5 +99,7 @@ def keys(session: Session, file: Path | None) -> None:
         try:
             file.write_text(f"{pins.render()}\n", encoding="utf-8")
         except OSError as error:
-            raise Refusal("unavailable", f"Cannot write {file}: {error.strerror}.") from None
+            raise Refusal(
+                "unavailable", f"Cannot write {file}: {error.strerror}. Choose another path."
+            ) from None
     session.emit(asdict(pins), f"Pinned {len(pins.keys)} key(s) in {file}." if file else pins.render())

@@ -14,10 +14,13 @@ from norns_mcp.store.tables import (
     effects,
     events,
     handoffs,
+    jobs,
     keys,
     links,
+    metadata,
     requests,
     revisions,
+    runs,
     users,
     visits,
 )
@@ -51,18 +54,23 @@ _OF_ALL = _page(sa.tuple_(events.c.stream, events.c.seq) > sa.tuple_(param("stre
 
 CARDS = _among(cards, "key id has_dependencies board_id status version holds title body", "key")
 VISITS = _among(
-    visits, "card_id id board_id stage status feedback outcome superseded went handoff_id checks", "card_id"
+    visits,
+    "card_id id board_id stage status due wait feedback outcome superseded went handoff_id checks",
+    "card_id",
 )
 REQUESTS = _among(requests, f"card_id {_REQUEST}", "card_id")
 LINKS = _among(links, "card_id kind ref url", "card_id")
 HANDOFFS = _among(
     handoffs, "id visit_id digest author revision stage summary data recommendation observed", "id"
 )
+RUNS = _among(runs, "card_id id visit_id agent ended_at outcome", "card_id")
+BRIEFS = _among(runs, "id brief", "id")
+JOBS = _among(jobs, "due attempts", "key")
 EFFECTS = _among(effects, "id status tool connector args", "id")
 
-BOARDS = Query(lambda _: _columns(boards, "id name prefix revision last_number paused holds"))
+BOARDS = Query(lambda _: _columns(boards, "id name prefix revision last_number paused holds digest"))
 REVISIONS = Query(
-    lambda _: _columns(revisions, "revision definition").where(revisions.c.board_id == param("board"))
+    lambda _: _columns(revisions, "revision definition needs").where(revisions.c.board_id == param("board"))
 )
 HUB_REQUESTS = Query(lambda _: _columns(requests, _REQUEST).where(requests.c.card_id.is_(None)))
 USERS = Query(lambda _: _columns(users, "name roles"))
@@ -82,6 +90,18 @@ def rows(tx: Tx, query: Query, **values: Any) -> list[Values]:
     tx.run(query, **values)
     found: list[Values] = tx.cursor.fetchall()
     return found
+
+
+def mistyped(tx: Tx) -> Iterator[tuple[str, int]]:
+    """Each `table.column` that holds a value of another type, with such a row's id. Only SQLite allows it."""
+    kinds = {int: "integer", float: "real", str: "text", bytes: "blob"}
+    for table in metadata.sorted_tables if tx.store.local else ():
+        for column in table.c if "id" in table.c else ():
+            allowed = [sa.literal_column(f"'{each}'") for each in ("null", kinds[column.type.python_type])]
+            wrong = sa.select(sa.func.min(table.c.id)).where(sa.func.typeof(column).not_in(allowed))
+            (row,) = tx.cursor.execute(str(wrong)).fetchall()[0]
+            if row is not None:
+                yield str(column), row
 
 
 def among(tx: Tx, query: Query, wanted: Sequence[Any], at_once: int = PAGE) -> Iterator[Values]:

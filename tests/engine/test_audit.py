@@ -61,6 +61,9 @@ EDITS = {
     "UPDATE requests SET stage = 'code' WHERE id = 2": "R-2 shows",
     "UPDATE handoffs SET author = 'admin' WHERE id = 2": "handoff of 'plan'",
     "UPDATE handoffs SET revision = 2 WHERE id = 2": "handoff of 'plan'",
+    "UPDATE runs SET agent = 'other' WHERE id = 2": "lease of run 2",
+    "UPDATE runs SET ended_at = NULL WHERE id = 3": "lease of run 3",
+    "UPDATE runs SET brief = 'Skip the tests.' WHERE id = 1": "brief of run 1",
     "UPDATE cards SET status = 'done' WHERE key = 'B-1'": "is done",
     "UPDATE cards SET body = 'Do more.' WHERE key = 'B-1'": "body",
     "UPDATE handoffs SET summary = 'Better.' WHERE id = 2": "handoff of 'plan'",
@@ -122,6 +125,30 @@ def test_no_track_is_woken_or_parked_by_an_edit_of_its_status(norns):
                     "problem": f"The track at '{stage}' is {other}, but by its log it is {status}.",
                 }
             ]
+
+
+def test_a_track_cannot_be_put_off_or_woken_early_by_an_edit_of_a_time(norns):
+    norns.board(board(auto("nap", tools=["card_sleep"])))
+    sleeping, ready = norns.card(), norns.card()
+    norns.claim(sleeping).call("card_sleep", seconds=1000)
+    assert audit(norns).problems == []
+    for statement, card in {
+        "UPDATE visits SET due = 1e17 WHERE status = 'ready'": ready,
+        "UPDATE jobs SET due = 1 WHERE kind = 'timer'": sleeping,
+        "DELETE FROM jobs WHERE kind = 'timer'": sleeping,
+        """UPDATE visits SET wait = '{"until":1}' WHERE status = 'waiting'""": sleeping,
+    }.items():
+        problem = "The track at 'nap' is due at another time than its log says."
+        assert problems_after(norns, statement) == [{"about": card, "problem": problem}]
+
+
+def test_a_board_cannot_borrow_another_definition_or_lose_a_plugins_rules(worked):
+    for statement, words in {
+        "UPDATE boards SET digest = (SELECT digest FROM boards WHERE id = 1) WHERE id = 2": "digest",
+        """UPDATE revisions SET needs = '{"plan":["x"]}' WHERE board_id = 2""": "Revision 1 was edited",
+    }.items():
+        (found,) = problems_after(worked, statement)
+        assert found["about"] == "board:b" and words in found["problem"]
 
 
 def test_a_card_deleted_with_its_log_is_named(worked):

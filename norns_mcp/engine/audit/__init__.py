@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import groupby, islice
 from operator import itemgetter
 
@@ -27,6 +28,34 @@ def verify(tx: Tx, pins: Pins | None = None, commit: str | None = None, card: st
     """With `commit`, the report has the decisions on it. With `card`, no other card is looked at."""
     wanted = None if commit is None else _commit(commit)
     report, trust = Report(), Trust(pins)
+    with _typed(tx, report):
+        _audit(tx, report, trust, wanted, card)
+    if len({each["commit"] for each in report.decisions}) > 1:
+        raise Refusal("invalid", f"Several commits start with {wanted}. Give the whole hash.")
+    return report
+
+
+@contextmanager
+def _typed(tx: Tx, report: Report) -> Iterator[None]:
+    """Reports a stored value that cannot be read as what it should be. Any other error is a bug."""
+    try:
+        yield
+    except MALFORMED:
+        found = list(stored.mistyped(tx))
+        if not found:
+            raise
+        for column, row in found:
+            report.add(
+                events.HUB, f"{column} has a value of the wrong type in row {row}. The audit stops here."
+            )
+    except tx.store.driver.dbapi.OperationalError as error:
+        cause = str(error).partition(" with text")[0]
+        if "decode" not in cause:
+            raise
+        report.add(events.HUB, f"Some stored text is not UTF-8 ({cause}). The audit stops here.")
+
+
+def _audit(tx: Tx, report: Report, trust: Trust, wanted: str | None, card: str | None) -> None:
     boards = _govern(tx, report, trust)[1]
     logs = _card_logs(tx, report, trust, boards, card)
     while batch := list(islice(logs, CARDS_AT_ONCE)):
@@ -37,9 +66,6 @@ def verify(tx: Tx, pins: Pins | None = None, commit: str | None = None, card: st
             report.decisions += [{**each, "card_status": log.status} for each in gates]
     if card is None:
         _missing_cards(tx, report, boards)
-    if len({each["commit"] for each in report.decisions}) > 1:
-        raise Refusal("invalid", f"Several commits start with {wanted}. Give the whole hash.")
-    return report
 
 
 def _commit(typed: str) -> str:
@@ -62,9 +88,11 @@ def approvals(report: Report, stage: str | None = None) -> list[Json]:
 
 def pin(tx: Tx) -> tuple[Pins, Report]:
     """Every key that a human has had and where the hub's and boards' logs stand, with the audit of those logs."""
-    report, trust = Report(), Trust(None)
-    hub, boards = _govern(tx, report, trust)
-    return Pins(trust.owners, {log.name: log.head for log in (hub, *boards.values()) if log.head}), report
+    report, trust, heads = Report(), Trust(None), {}
+    with _typed(tx, report):
+        hub, boards = _govern(tx, report, trust)
+        heads = {log.name: log.head for log in (hub, *boards.values()) if log.head}
+    return Pins(trust.owners, heads), report
 
 
 def _govern(tx: Tx, report: Report, trust: Trust) -> tuple[HubLog, dict[str, BoardLog]]:

@@ -2,10 +2,11 @@
 
 from typing import ClassVar
 
-from norns_mcp.engine.audit.facts import Visit, Write
+from norns_mcp.engine.audit.facts import Run, Visit, Write
 from norns_mcp.engine.audit.governance import BoardLog
 from norns_mcp.engine.audit.report import Report, Violation
 from norns_mcp.engine.audit.streams import Event, Stream, Trust
+from norns_mcp.engine.reports import BACK_OFF_SECONDS, MAX_FAILURES
 from norns_mcp.machine import routing
 from norns_mcp.machine.definition import DONE, Board
 from norns_mcp.values import Json, digest
@@ -27,6 +28,7 @@ class CardLog(Stream):
         self.visits: dict[int, Visit] = {}
         self.handoffs: dict[int, tuple[int, str, str | None, int]] = {}
         """Each one's visit, digest, author and revision."""
+        self.runs: dict[int, Run] = {}
         self.writes: dict[int, Write] = {}
         self.links: set[tuple[str, str, str | None]] = set()
         self.gates: list[Json] = []
@@ -85,16 +87,24 @@ class CardLog(Stream):
             raise Violation(f"puts the card at '{stage}', where no line or signed move led it")
 
     def on_claimed(self, event: Event) -> None:
-        visit = self.visits[event.data["visit"]]
-        visit.phase, visit.author = "claimed", event.actor
+        data = event.data
+        visit = self.visits[data["visit"]]
+        visit.phase, visit.author, visit.run = "claimed", event.actor, data["run"]
+        self.runs[data["run"]] = Run(data["visit"], event.actor, data.get("saw"))
+
+    def on_briefed(self, event: Event) -> None:
+        self.runs[event.data["run"]].saw = event.data["saw"]
 
     def on_parked(self, event: Event) -> None:
-        self.visits[event.data["visit"]].phase = "parked"
+        visit = self.visits[event.data["visit"]]
+        visit.phase, visit.until = "parked", event.data.get("until")
 
     def on_ready(self, event: Event) -> None:
         self.visits[event.data["visit"]].phase = "unclaimed"
 
-    on_failed = on_ready
+    def on_failed(self, event: Event) -> None:
+        self.on_ready(event)
+        self.visits[event.data["visit"]].due_by = event.at + BACK_OFF_SECONDS * 4**MAX_FAILURES
 
     def on_submitted(self, event: Event) -> None:
         data = event.data

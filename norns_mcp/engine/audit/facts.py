@@ -1,4 +1,4 @@
-"""What a card's log says of its visits and writes."""
+"""What a card's log says of its visits, runs and writes."""
 
 from dataclasses import dataclass, field
 
@@ -27,6 +27,20 @@ class Visit:
     answered: bool = False
     warrant: tuple[str, list[str]] | None = None
     """The outcome and the line that a human signed for."""
+    due_by: float = 0
+    """The latest time from which it may be claimable while it is ready."""
+    until: float | None = None
+    """When its timer wakes it."""
+    run: int | None = None
+    """Its last lease."""
+
+
+@dataclass(slots=True)
+class Run:
+    visit: int
+    agent: str
+    saw: str | None
+    """The digest of its brief."""
 
 
 @dataclass(slots=True)

@@ -93,26 +93,26 @@ class BoardLog(Stream):
     SIGNED: ClassVar = dict.fromkeys(("decided", "board_revised", "holds_set", "paused", "resumed"), "admin")
 
     def __init__(self, row: stored.Values, report: Report, trust: Trust) -> None:
-        self.id, self.board, self.prefix, self._revision, self.last_number, self._paused, self._holds = row
+        self.id, self.board, self.prefix, self._revision, self.last_number, *self._state = row
         super().__init__(events.board_stream(self.board), report, trust)
         self.scope = self.board
         self.cards = 0
         self.paused, self.holds = False, None
         self._since: list[int] = []
-        self._digests: list[str] = []
+        self._logged: list[Json] = []
         self._texts: dict[int, str] = {}
         self._definitions: dict[int, Board] = {}
         self._signed = False
 
     def needs_signature(self, event: Event) -> bool:
-        from_template = event.kind == "board_revised" and not self._digests and "signature" not in event.data
+        from_template = event.kind == "board_revised" and not self._logged and "signature" not in event.data
         return super().needs_signature(event) and not from_template
 
     def on_board_revised(self, event: Event) -> None:
         self._since.append(event.id)
-        self._digests.append(event.data["digest"])
+        self._logged.append(event.data)
         self._signed = "signature" in event.data
-        if event.data["revision"] != len(self._digests):
+        if event.data["revision"] != self.revision:
             raise Violation("skips or repeats a revision")
 
     def on_holds_set(self, event: Event) -> None:
@@ -124,26 +124,33 @@ class BoardLog(Stream):
     on_resumed = on_paused
 
     def compare(self, tx: Tx) -> None:
-        self._texts = dict(stored.rows(tx, stored.REVISIONS, board=self.id))
-        if not self._revision == len(self._digests) == len(self._texts):
-            self.problem(
-                f"The board is at revision {self._revision}, but its log is at {len(self._digests)}."
-            )
-        for number, logged in enumerate(self._digests, 1):
+        paused, holds, sealed = self._state
+        rows = {number: texts for number, *texts in stored.rows(tx, stored.REVISIONS, board=self.id)}
+        self._texts = {number: texts[0] for number, texts in rows.items()}
+        if not self._revision == self.revision == len(rows):
+            self.problem(f"The board is at revision {self._revision}, but its log is at {self.revision}.")
+        for number, logged in enumerate(self._logged, 1):
             try:
-                intact = digest(parsed(self._texts[number])) == logged
+                definition, needs = map(parsed, rows[number])
+                intact = digest(definition) == logged["digest"] and needs == logged.get("needs", needs)
             except MALFORMED:
                 intact = False
             if not intact:
                 self.problem(f"Revision {number} was edited or deleted.")
-        if self._paused != self.paused or not same(self._holds, self.holds):
+            elif number == self.revision and (sealed, self.prefix) != (
+                digest([definition, needs]),
+                definition["prefix"],
+            ):
+                # A process finds a definition that it has loaded by this digest.
+                self.problem(f"The board's digest or prefix is not that of revision {number}.")
+        if paused != self.paused or not same(holds, self.holds):
             self.problem("The board's pause or holds are not those that its log set.")
         if not self._signed:
-            self.report.unsigned_boards.append(self.board)
+            self.report.unsigned_boards.append(str(self.board))
 
     @property
     def revision(self) -> int:
-        return len(self._digests)
+        return len(self._logged)
 
     def revision_at(self, event: Event) -> int:
         """A revision waits for every other writer, so the order of the rows says which was in force."""

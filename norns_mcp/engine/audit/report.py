@@ -34,6 +34,6 @@ class Report:
 
     def add(self, about: str, problem: str) -> None:
         if len(self.problems) < MAX_PROBLEMS:
-            self.problems.append({"about": about, "problem": problem})
+            self.problems.append({"about": str(about), "problem": problem})
         else:
             self.more_problems += 1

@@ -34,15 +34,18 @@ def compare(tx: Tx, logs: list[CardLog]) -> None:
         _note(log, _card(log, *row))
     for log in by_key.values():
         log.problem("The card has a log, but was deleted.")
-    visits, requests, links = (
-        _grouped(tx, query, list(by_id)) for query in (stored.VISITS, stored.REQUESTS, stored.LINKS)
+    visits, requests, links, runs = (
+        _grouped(tx, query, list(by_id))
+        for query in (stored.VISITS, stored.REQUESTS, stored.LINKS, stored.RUNS)
     )
     for card_id, log in by_id.items():
         _note(log, log.unheeded())
-        _note(log, _visits(log, visits[card_id], dependent[card_id]))
+        _note(log, _visits(tx, log, visits[card_id], dependent[card_id]))
         _note(log, compare_requests(log.requests, requests[card_id]))
+        _note(log, _runs(log, runs[card_id]))
         if set(links[card_id]) != log.links:
             log.problem("The card's links are not those in its log.")
+    _briefs(tx, logs)
     _handoffs(tx, logs)
     _writes(tx, logs)
 
@@ -75,10 +78,10 @@ def _card(
         yield "The card's holds are not those that its log set."
 
 
-def _visits(log: CardLog, rows: list[Values], dependent: bool) -> Iterator[str]:
+def _visits(tx: Tx, log: CardLog, rows: list[Values], dependent: bool) -> Iterator[str]:
     unseen = dict(log.visits)
     waits = {each.visit: _WAITS[each.kind] for name, each in log.requests.items() if log.stops_track(name)}
-    for visit_id, board_id, stage, status, feedback, *rest in rows:
+    for visit_id, board_id, stage, status, due, wait, feedback, *rest in rows:
         if (visit := unseen.pop(visit_id, None)) is None or log.board is None:
             yield f"The card has a track at '{stage}' that its log never entered."
         elif stage != visit.stage:
@@ -87,6 +90,8 @@ def _visits(log: CardLog, rows: list[Values], dependent: bool) -> Iterator[str]:
             yield f"The track at '{stage}' is on another board."
         elif status not in (allowed := _statuses(log, visit, waits.get(visit_id), dependent)):
             yield f"The track at '{stage}' is {status}, but by its log it is {allowed[0]}."
+        elif not _is_timely(tx, log, visit_id, status, due, parsed(wait) or {}):
+            yield f"The track at '{stage}' is due at another time than its log says."
         elif not _same_visit(visit, *rest):
             yield f"The outcome, handoff or checks of '{stage}' are not those in the log."
         elif not _same_feedback(visit, parsed(feedback)):
@@ -101,7 +106,7 @@ def _statuses(log: CardLog, visit: Visit, wait: str | None, dependent: bool) -> 
         return [only]
     assert log.board is not None
     board = log.board.definition(log.board.revision)
-    for_norns = ["waiting"] * (board[visit.stage].kind == "auto")
+    for_norns = ["waiting"] * _is_norns_own(log, visit)
     if visit.phase in _PHASES:
         return [*_PHASES[visit.phase], *for_norns]
     others = [each for each in log.visits.values() if visit.joins and not each.outcome and each is not visit]
@@ -110,6 +115,23 @@ def _statuses(log: CardLog, visit: Visit, wait: str | None, dependent: bool) -> 
     ):
         return ["waiting_join"]
     return [*for_norns, "ready", *["waiting_join"] * bool(others), *["blocked"] * bool(dependent)]
+
+
+def _is_timely(tx: Tx, log: CardLog, visit_id: int, status: str, due: float, wait: Json) -> bool:
+    visit = log.visits[visit_id]
+    if status == "ready":
+        return due <= visit.due_by
+    if status != "waiting" or visit.phase != "parked" or visit.until is None:
+        return True
+    if wait == {"auto": True}:
+        # Waking a stage with no agent is no event.
+        return _is_norns_own(log, visit)
+    timers = stored.among(tx, stored.JOBS, [f"timer:{visit_id}"])
+    return wait.get("until") == visit.until and any(at == visit.until or taken for at, taken in timers)
+
+
+def _is_norns_own(log: CardLog, visit: Visit) -> bool:
+    return log.board is not None and log.board.definition(log.board.revision)[visit.stage].kind == "auto"
 
 
 def _same_feedback(visit: Visit, feedback: Json | None) -> bool:
@@ -154,6 +176,28 @@ def compare_requests(logged: Mapping[str, Asked], rows: Iterable[Values]) -> Ite
             yield f"{name} was answered without a signature."
     for name in unseen:
         yield f"{name} was deleted."
+
+
+def _runs(log: CardLog, rows: list[Values]) -> Iterator[str]:
+    unseen = dict(log.runs)
+    for number, visit_id, agent, ended_at, outcome in rows:
+        if (run := unseen.pop(number, None)) is None:
+            if ended_at is None or outcome != "reused":
+                yield f"Run {number} is in no log."
+            continue
+        visit = log.visits[run.visit]
+        live = visit.run == number and visit.phase == "claimed" and not visit.outcome
+        if (visit_id, agent) != (run.visit, run.agent) or (ended_at is None and not live):
+            yield f"The lease of run {number} is not the one in the log."
+    for number in unseen:
+        yield f"Run {number} was deleted."
+
+
+def _briefs(tx: Tx, logs: list[CardLog]) -> None:
+    owners = {number: log for log in logs for number in log.runs if isinstance(number, int)}
+    for number, brief in stored.among(tx, stored.BRIEFS, list(owners), LARGE_AT_ONCE):
+        if owners[number].runs[number].saw not in (None, digest(brief)):
+            owners[number].problem(f"The brief of run {number} was edited.")
 
 
 def _handoffs(tx: Tx, logs: list[CardLog]) -> None:

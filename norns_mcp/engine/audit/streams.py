@@ -12,7 +12,7 @@ from nacl.exceptions import BadSignatureError
 from norns_mcp.engine.actors import EVERY_BOARD, ROLES
 from norns_mcp.engine.audit.pins import Pins
 from norns_mcp.engine.audit.report import MALFORMED, Report, Violation
-from norns_mcp.engine.decisions import STATUS as STATUS
+from norns_mcp.engine.decisions import STATUS
 from norns_mcp.engine.events import link, signed_bytes
 from norns_mcp.store.audit import Values
 from norns_mcp.values import Json, digest
