@@ -58,6 +58,11 @@ def init(session: Session, force: bool) -> None:
         backup = str(start_afresh(hub, name, key))
     else:
         hub.write(engine.users.create_first, name, key)
-    saved = f" What was there is saved in {backup}." if backup else ""
-    text = f"{hub.home} is ready, and {name} decides there.{saved} Next, in a repository: norns setup claude"
+    if backup:
+        more = f"What was there is saved in {backup}; `norns import` restores a backup."
+    elif hub.settings.public_url:
+        more = f"Log in at {hub.settings.public_url}, and give each agent a token with `norns token add`."
+    else:
+        more = "Next, in a repository: norns setup claude"
+    text = f"{hub.home} is ready, and {name} decides there. {more}"
     session.emit({"home": str(hub.home), "user": name, "backup": backup}, text)

@@ -9,6 +9,7 @@ import pytest
 from norns_mcp.cli.overview import COMMANDS
 from norns_mcp.cli.root import norns as root
 from norns_mcp.testing import Kit
+from tests.support import repos
 from tests.support.boards import EXAMPLE, board
 from tests.support.cli import cli
 from tests.support.programs import NORNS
@@ -223,3 +224,12 @@ def test_completion_knows_the_subcommands(norns):
     assert "_NORNS_COMPLETE" in cli(norns, "completion", "bash").out
     env = {"_NORNS_COMPLETE": "bash_complete", "COMP_WORDS": "norns card l", "COMP_CWORD": "2"}
     assert cli(norns, env=env, process=True).out.split() == ["plain,list", "plain,land", "plain,log"]
+
+
+def test_the_inbox_saves_evidence_under_names_that_every_system_allows(norns, tmp_path):
+    norns.board(board({"name": "code", "evidence": True}, workspace=str(repos.make(tmp_path / "repo"))))
+    lease = norns.claim(norns.card(board="b"))
+    repos.write(lease.workspace["evidence"], {"run/50% done.txt": "proof"})
+    assert cli(norns, "inbox", lease.submit()["request"], "--evidence", tmp_path / "saved").status == 0
+    [saved] = (tmp_path / "saved").iterdir()
+    assert saved.name.endswith("-50__done.txt") and saved.read_text() == "proof"

@@ -150,7 +150,7 @@ def teams_systemd(reader, page):
     reader.harmless += ["systemctl", "systemd-run"]
     reader.hosts.append("norns.example.com")
     yield
-    assert "reviewer decides there" in reader.output
+    assert "reviewer decides there. Log in at https://norns.example.com" in reader.output
     machine.output("""
         until grep -q norns.example.com/mcp /run/norns.log; do kill -0 $(</run/norns.pid); sleep 0.1; done
         python3 -c 'import urllib.request as web; web.urlopen("http://127.0.0.1:8765/readyz")'
