@@ -3,7 +3,7 @@
 from norns_mcp.engine import boards
 from norns_mcp.engine.actors import Agent
 from norns_mcp.errors import Refusal, near_miss, quoted
-from norns_mcp.store import queries, tables
+from norns_mcp.store import listing, queries, tables
 from norns_mcp.store.database import Row, Tx
 from norns_mcp.values import MAX_RESULT, Json, check_text, fill, fit, offset, size
 
@@ -75,14 +75,13 @@ def page(
     among = [boards.named(tx, board, agent)] if board else boards.candidates(tx, agent)
     status, words = _status(status), _words(tx, query)
     rows: list[Row] = []
-    for row, at in stages(tx, among, stage) if words != "" else ():
-        by_card = status in tables.CARD_STATUSES
-        statement = queries.card_page(True, bool(at), by_card, None if by_card else status, bool(words))
-        before = offset(cursor) or 2**62
-        found = tx.all(
-            statement, board=row.id, stage=at, status=status, terms=words, before=before, limit=limit + 1
-        )
-        rows += found
+    by_card = status in tables.CARD_STATUSES
+    bounds = {"status": status, "before": offset(cursor) or 2**62, "limit": limit + 1}
+    for row, at in stages(tx, among, stage) if words != [] else ():
+        search = _way(tx, row, at, status) if words else None
+        statement = listing.page(bool(at), by_card, None if by_card else status, search)
+        terms = listing.terms(tx.store.driver.name, search, words or [])
+        rows += tx.all(statement, board=row.id, stage=at, terms=terms, **bounds)
     rows.sort(key=lambda row: -row.id)
     cards = fill(map(_line, rows[:limit]), room - 60)
     return (
@@ -101,14 +100,31 @@ def _status(status: str | None) -> str | None:
     return word or None
 
 
-def _words(tx: Tx, query: str | None) -> str | None:
+def _words(tx: Tx, query: str | None) -> list[str] | None:
     """None for no search; empty for a search that holds no word, and so finds nothing."""
     if query is None or not query.strip():
         return None
     from norns_mcp.engine.search import terms
 
-    found = terms(check_text(query, "query", MAX_QUERY))
-    return " ".join(f'"{term}"' for term in found) if tx.store.local else " ".join(found)
+    return terms(check_text(query, "query", MAX_QUERY))
+
+
+def _way(tx: Tx, board: Row, stage: str | None, status: str | None) -> listing.Search:
+    """A common word would lead the index through the whole home before it filled a page from a few cards."""
+    if not tx.store.local:
+        return "index"  # PostgreSQL's planner chooses.
+    among = board.last_number
+    if stage or status:
+        counts = boards.counts(tx, board)
+        ended = counts.pop("", {})
+        if status in ("done", "cancelled"):
+            among = ended.get(status, 0)
+        else:
+            tracks = [counts.get(stage, {})] if stage else counts.values()
+            among = sum(n for each in tracks for name, n in each.items() if status in (None, "open", name))
+    # A scan reads `among` cards; the index passes `everywhere / among` matches for each line of the page.
+    everywhere = tx.one(listing.last_card).id or 0
+    return "scan" if among**2 <= 3 * everywhere else "index"
 
 
 def stages(tx: Tx, among: list[Row], stage: str | None) -> list[tuple[Row, str | None]]:

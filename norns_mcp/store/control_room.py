@@ -93,8 +93,6 @@ def column(index: str) -> Query:
     return Query(lambda _: _tracks(condition, *where).order_by(*order).limit(_LIMIT))
 
 
-tracks_of_card = Query(lambda _: _tracks(_LIVE, cards.c.key == param("key")).order_by(visits.c.id))
-
 tracks_of_cards = Query(lambda dialect: _tracks(_LIVE, cards.c.key.in_(listed(dialect, "keys", sa.Text))))
 
 ended_cards = Query(

@@ -41,6 +41,8 @@ def statements(dialect: str) -> list[str]:
     ]
     return [
         "CREATE VIRTUAL TABLE search USING fts5(terms, content='', tokenize='ascii', detail=none, columnsize=0)",
+        # Newest first is backwards, which decodes each page of the index whole.
+        "INSERT INTO search (search, rank) VALUES ('pgsz', 900)",
         *(
             f"CREATE TRIGGER {name} AFTER {event} ON {table} BEGIN {body} END"
             for name, event, table, body in triggers

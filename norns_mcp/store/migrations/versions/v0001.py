@@ -15,6 +15,7 @@ TRIGGERS = {
             "CREATE VIRTUAL TABLE search USING fts5(terms, content='', tokenize='ascii', detail=none, "
             "columnsize=0)"
         ),
+        "INSERT INTO search (search, rank) VALUES ('pgsz', 900)",
         (
             "CREATE TRIGGER index_new_card AFTER INSERT ON cards BEGIN INSERT INTO search (rowid, terms) VALUES"
             " (NEW.id, NEW.terms); END"
