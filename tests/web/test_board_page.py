@@ -91,6 +91,20 @@ def test_a_long_column_grows_on_request_and_a_board_pauses_and_holds(norns, page
     expect(page.locator("#paused")).to_have_count(0)
 
 
+def test_a_search_and_the_inbox_lead_on_to_what_their_first_page_leaves_out(norns, page):
+    for number in range(27):
+        norns.claim(norns.card(f"Apple {number}")).submit()
+    page.goto("/boards/default?q=apple")
+    expect(page.locator(".card")).to_have_count(25)
+    press(page, "Show more")
+    expect(page.locator(".card .name")).to_have_text([f"Apple {number}" for number in reversed(range(27))])
+    expect(page.locator("#capped")).to_have_count(0)
+    page.goto("/")
+    expect(page.locator("#waiting")).to_have_text("27")
+    page.get_by_role("link", name="Newer requests").click()
+    expect(page.locator(".request b")).to_have_text(["Apple 25", "Apple 26"])
+
+
 def test_saving_holds_keeps_one_that_was_set_elsewhere_meanwhile(norns, client, page):
     card = norns.card()
     for path in (f"/cards/{card}", "/boards/default"):

@@ -41,6 +41,13 @@ def test_columns_put_what_needs_a_human_first_and_can_be_narrowed(norns):
     assert (first.request, first.label, second.request, second.label) == (1, None, None, "tester")
 
 
+def test_a_tile_is_drawn_anew_when_only_time_has_passed(norns, client):
+    norns.claim(norns.card())
+    assert "Lease ran out" not in client.get("/boards/default").text
+    norns.advance(901)
+    assert "Lease ran out" in client.get("/boards/default").text
+
+
 def news(lines):
     return (json.loads(line.removeprefix("data:")) for line in lines if line.startswith("data:"))
 
