@@ -79,6 +79,8 @@ def add(
     """Add a connector. `norns connector kinds` lists what each kind takes."""
     hub = session.hub
     fields = connecting.fields(hub.plugins.kind(kind)[1])
+    if lobby or board:
+        hub.read(engine.boards.choose, session.agent, board)
     values = _pairs("--set", settings)
     secrets = _secrets(session, fields, _pairs("--secret-env", secret_env), secret)
     result = connecting.add(hub, session.human, kind, name, values, secrets, replace)
@@ -147,7 +149,7 @@ def kinds(session: Session) -> None:
 @click.argument("name", required=False)
 @with_session()
 def test(session: Session, name: str | None) -> None:
-    """Check a connector, or all of them, against the real system. It only reads."""
+    """Check a connector, or all of them, against the real system. A tracker is only read; a channel gets a message."""
     hub, failed = session.hub, []
     results: list[Json] = []
     for each in [name] if name else [row["name"] for row in connecting.listing(hub)]:
@@ -161,7 +163,9 @@ def test(session: Session, name: str | None) -> None:
     text = "\n".join(f"{each['name']}: {each['detail']}" for each in results) or "No connectors."
     session.emit(results[0] if name else results, text)
     if failed:
-        raise Refusal("unavailable", f"Failed: {', '.join(failed)}.")
+        raise Refusal(
+            "unavailable", f"Failed: {', '.join(failed)}. Correct each with `norns connector add --replace`."
+        )
 
 
 @connector.command()

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import closing
 from difflib import unified_diff
 from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, get_args
 
@@ -32,12 +33,16 @@ def fields(kind: ConnectorKind) -> list[Json]:
     return [
         {
             "name": name,
-            "secret": SecretStr in (each.annotation, *get_args(each.annotation)),
+            "secret": _is_secret(each.annotation),
             "required": each.is_required(),
             "description": each.description or "",
         }
         for name, each in kind.settings.model_fields.items()
     ]
+
+
+def _is_secret(annotation: object) -> bool:
+    return annotation is SecretStr or any(map(_is_secret, get_args(annotation)))
 
 
 def kinds(hub: Hub) -> dict[str, list[Json]]:
@@ -62,7 +67,7 @@ def _check_keys(kind: ConnectorKind, settings: dict[str, str], secrets: dict[str
             hint = near_miss(key, known) or f" It takes: {', '.join(known)}."
             raise Refusal("invalid", f"A {kind.name} connector has no setting {quoted(key)}.{hint}")
         if not check_text(value, key, 100_000):
-            raise Refusal("invalid", f"{key} is empty.")
+            raise Refusal("invalid", f"{key} is empty. Give it a value, or leave it out.")
     for key, value in settings.items():
         if known.get(key):
             raise Refusal(
@@ -103,7 +108,11 @@ def add(
     settings, secrets = ({key: value.strip() for key, value in each.items()} for each in (settings, secrets))
     _check_keys(kind, settings, secrets)
     with closing(hub.connectors.build(name, kind_name, settings, secrets, old or {})) as connector:
-        connector.config  # noqa: B018
+        config = connector.validate(find_board=lambda board: hub.read(engine.boards.named, board))
+        # Each process that uses the connector has a working directory of its own.
+        settings |= {
+            key: str(value.absolute()) for key, value in config if key in settings and isinstance(value, Path)
+        }
         pin = kind.pin
         pinned = (
             hub.plugins.guard(plugin, "contacting it", CONTACT_SECONDS, lambda: pin(connector)) if pin else {}

@@ -49,12 +49,16 @@ class Connector:
     @cached_property
     def config(self) -> Any:
         """Settings and secrets as an instance of the kind's `settings` model."""
+        return self.validate()
+
+    def validate(self, **context: object) -> Any:
         from pydantic import ValidationError
 
         try:
-            return self._kind.settings.model_validate({**self.settings, **self.secrets})
+            return self._kind.settings.model_validate({**self.settings, **self.secrets}, context=context)
         except ValidationError as error:
-            raise Refusal("invalid", f"Connector '{self.name}': {explain(error)}.") from None
+            message = f"Connector '{self.name}': {explain(error)}. See `norns connector kinds`."
+            raise Refusal("invalid", message, then="Tell the user, who must add it again.") from None
 
     def shared(self, make: Callable[[Connector], T]) -> T:
         """`make(self)`, made once per process. Its `close()`, if it has one, is called at the end."""
@@ -107,6 +111,9 @@ class Connectors:
 
     def named(self, name: str) -> Connector:
         self.refresh()
+        return self._opened(name)
+
+    def _opened(self, name: str) -> Connector:
         with self._lock:
             if name not in self._open:
                 row = self.row(name)
@@ -123,7 +130,7 @@ class Connectors:
     def of_kind(self, kind: str, plugin: str) -> list[Connector]:
         self._require_owner(kind, plugin)
         self.refresh()
-        return [self.named(name) for name, row in self.rows.items() if row.kind == kind]
+        return [self._opened(name) for name, row in self.rows.items() if row.kind == kind]
 
     def choose(self, kind: str, chosen: str | None, plugin: str) -> Connector:
         """The chosen connector, else the only one of the kind, else the one named after the kind."""
@@ -132,12 +139,12 @@ class Connectors:
         names = [name for name, row in self.rows.items() if row.kind == kind]
         name = chosen or (names[0] if len(names) == 1 else kind)
         if name in names:
-            return self.named(name)
+            return self._opened(name)
         if names and not chosen:
-            fix = f'Ask the user to choose one for the board: connectors = {{ {kind} = "{names[0]}" }}'
+            fix = f'Tell the user to choose one for the board: connectors = {{ {kind} = "{names[0]}" }}'
             raise Refusal("unavailable", f"There are several {kind} connectors ({', '.join(names)}). {fix}")
         command = f"norns connector add {kind}" + (f" --name {chosen}" if chosen else "")
-        raise Refusal("unavailable", f"The {kind} connector is missing. Ask the user to run `{command}`.")
+        raise Refusal("unavailable", f"The {kind} connector is missing. Tell the user to run `{command}`.")
 
     def _require_owner(self, kind: str, plugin: str) -> None:
         if self._hub.plugins.kind(kind)[0] != plugin:

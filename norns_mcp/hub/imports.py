@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from norns_mcp import engine
 from norns_mcp.errors import Refusal
 from norns_mcp.hub.contracts import Item
+from norns_mcp.store import tables
 from norns_mcp.values import MAX_TEXT, MAX_TITLE, Json, fit
 
 if TYPE_CHECKING:
@@ -24,7 +25,9 @@ def search(hub: Hub, source: str, chosen: str | None, query: str) -> Iterable[It
     """`source` is a connector kind, and `chosen` the board's connector of that kind."""
     plugin, kind = hub.plugins.kind(source)
     if kind.cards is None:
-        raise Refusal("invalid", f"Cards cannot be imported from {source}.")
+        raise Refusal(
+            "invalid", f"Cards cannot be imported from {source}. Name a tracker, such as github or jira."
+        )
     cards, connector = kind.cards, hub.connectors.choose(source, chosen, plugin)
     items = hub.plugins.guard(plugin, "its search", None, lambda: iter(cards(connector, query)))
     return iter(lambda: hub.plugins.guard(plugin, "its search", None, lambda: next(items, None)), None)
@@ -62,8 +65,6 @@ def _create(tx: Tx, agent: Agent, board: str | None, source: str, items: list[It
 
 def namesake(tx: Tx, board_id: int, item: Item) -> str | None:
     """The card that has an item's id, but not its title."""
-    from norns_mcp.store import tables
-
     card = tx.get(tables.cards, board_id=board_id, external_id=item.external_id)
     return card.key if card and card.title != tx.store.redact(texts(tx, item)[0]) else None
 

@@ -11,12 +11,9 @@ from norns_mcp.files import parse_toml, read_text
 
 
 def _address(url: str) -> str:
-    from urllib.parse import urlsplit
+    from norns_mcp.hub.remote import check_address
 
-    parts = urlsplit(url.strip())
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError("an address starts with http:// or https:// and names a host")
-    return url.strip().rstrip("/")
+    return check_address(url).rstrip("/")
 
 
 Address = Annotated[str, AfterValidator(_address)]
@@ -47,10 +44,19 @@ def load(home: Path, **overrides: Any) -> Settings:
     path = home / "hub.toml"
     values = parse_toml(read_text(path), str(path)) if path.exists() else {}
     for key in values.keys() - Settings.model_fields.keys():
-        raise Refusal("invalid", f"{path}: unknown key {quoted(key)}.{near_miss(key, Settings.model_fields)}")
+        hint = near_miss(key, Settings.model_fields) or f" It takes: {', '.join(Settings.model_fields)}."
+        raise Refusal("invalid", f"{path}: unknown key {quoted(key)}.{hint}")
     if url := os.environ.get("NORNS_PUBLIC_URL"):
         values["public_url"] = url
     try:
-        return Settings.model_validate(values | overrides)
+        settings = Settings.model_validate(values | overrides)
     except ValidationError as error:
-        raise Refusal("invalid", f"{path}: {explain(error)}.") from None
+        source = f"{path} or NORNS_PUBLIC_URL" if url else path
+        raise Refusal("invalid", f"{source}: {explain(error)}.") from None
+    # A line added at the end of the file lands in the last table, and these two keep agents' code off this host.
+    for plugin, table in settings.plugins.items():
+        for key in table.keys() & {"public_url", "check_runner"}:
+            raise Refusal(
+                "invalid", f"{path}: {key} is under [plugins.{plugin}]. Move it above the first table."
+            )
+    return settings

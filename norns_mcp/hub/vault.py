@@ -47,7 +47,9 @@ class Vault:
         try:
             return MultiFernet([Fernet(key) for key in keys])
         except ValueError:
-            raise Refusal("unavailable", f"{self._source} does not hold a valid Fernet key.") from None
+            raise Refusal(
+                "unavailable", f"{self._source} does not hold a valid Fernet key. Restore it."
+            ) from None
 
     def create(self) -> None:
         """Only for a database that holds no secret yet."""

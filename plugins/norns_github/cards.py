@@ -18,7 +18,7 @@ _LONGEST_WAIT = 65
 
 
 def cards(connector: Connector, query: str) -> Iterator[Item]:
-    named = [_ONE.fullmatch(word) for word in query.replace(",", " ").split()]
+    named = [_ONE.fullmatch(word) for word in remote.words(query)]
     if named and all(named):
         for one in filter(None, named):
             repo = within(connector, one[1] or one[2])

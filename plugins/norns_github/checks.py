@@ -8,7 +8,9 @@ from norns_github.repository import Repository, repository
 from norns_mcp.api import Call, Json, Refusal, offset, remote, tool
 
 _KEPT_LOG = 2 << 20
-_NOISE = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z |\x1b\[[\d;?]*[A-Za-z]|[\0\r]", re.MULTILINE)
+# Each starts with a fixed character, for which `re` can scan; as one pattern they are much slower.
+_TIME = re.compile(r"\n\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ")
+_COLOUR = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 _PASSED = ("success", "neutral", "skipped")
 _ORDER = ("failed", "pending", "passed")
 
@@ -21,8 +23,7 @@ def get_checks(
     repo: str | None = None,
     cursor: str | None = None,
 ) -> Json:
-    """Check runs and commit statuses, failures first, of a pull request, or of `ref`: by default the card's
-    branch. `state` sums them up. A `job` is for github_get_job_log."""
+    """CI results, failures first, of a pull request or `ref` (default: the card's branch)."""
     where = repository(call, repo)
     if number is not None and ref:
         raise Refusal("invalid", "Give either number or ref.")
@@ -77,11 +78,12 @@ def _status(raw: Json) -> Json:
 
 @tool(effect="read", connector="github")
 def get_job_log(call: Call, job: int, repo: str | None = None, cursor: str | None = None) -> Json:
-    """The end of a GitHub Actions job's log, without times and colours. The cursor leads to earlier lines."""
+    """The end of the log of a `job` from github_get_checks. The cursor goes back."""
     where = repository(call, repo)
     seen = offset(cursor)
     tail, whole = where.client.download_tail(f"/repos/{where.name}/actions/jobs/{job}/logs", _KEPT_LOG)
-    log = _NOISE.sub("", tail.decode(errors="replace"))
+    log = _TIME.sub("\n", "\n" + tail.decode(errors="replace"))[1:]
+    log = _COLOUR.sub("", log).replace("\0", "").replace("\r", "")
     backwards = (log if whole else log.partition("\n")[2])[::-1][seen:]
     shown = remote.piece(backwards, remote.ROOM)
     result: Json = {"job": job, "log": shown[::-1], "has_more": len(shown) < len(backwards)}

@@ -80,7 +80,10 @@ class Client(remote.Service):
             self.accept(reply, write=False)
         url = reply.headers.get("location", "")
         if urlsplit(url).scheme not in ("https", urlsplit(self.settings.base_url).scheme):
-            raise Refusal("unavailable", "GitHub gave no secure address for that download.")
+            raise Refusal(
+                "unavailable",
+                "GitHub gave no secure address for that download. Tell the user.",
+            )
         reply = self.exchange(lambda: self._download(url, keep + 1), write=False)
         if reply.status != 200:
             self.accept(reply, write=False)
@@ -149,6 +152,9 @@ class Client(remote.Service):
         url = urlsplit(self.settings.base_url)
         kind = HTTPSRequestsConnectionClass if url.scheme == "https" else HTTPRequestsConnectionClass
         connection = kind(url.hostname or "", url.port, timeout=remote.TIMEOUT, verify=self._verify)
+        connection.verify = remote.settle_environment(
+            connection.session, self.settings.base_url, self._verify
+        )
         connection.session.hooks["response"].append(_stop_following)
         return connection
 

@@ -37,14 +37,16 @@ def _find_branch(call: Call, args: Json) -> Json | None:
 
 @tool(effect="remote", connector="github", resolve=_resolve_branch, reconcile=_find_branch)
 def create_branch(call: Call, branch: str = "", start: str = "", repo: str | None = None) -> Json:
-    """Create a branch on GitHub, by default the card's. `start` is a branch, tag or commit; without it,
-    the default branch."""
+    """Create a branch on GitHub (default: the card's) at a branch, tag or commit (default: the default branch)."""
     where = repository(call, repo)
     try:
         where.write("POST", "/git/refs", {"ref": f"refs/heads/{branch}", "sha": start})
     except Refusal as refusal:
         if "already exists" in refusal.message:
-            raise Refusal("conflict", f"{where.name} already has a branch {branch}.") from None
+            raise Refusal(
+                "conflict",
+                f"{where.name} already has a branch {branch}. Give another name, or call github_commit_files.",
+            ) from None
         raise
     return _report_branch(call, where, branch, start)
 
@@ -96,8 +98,8 @@ def commit_files(
     parent: str | None = None,
     repo: str | None = None,
 ) -> Json:
-    """Make one commit on a branch on GitHub, by default the card's. Each file has its whole `content`, or
-    `delete`. Refused if one of them has changed since commit `parent`, by default the present head."""
+    """Commit on GitHub, by default to the card's branch. Each file has its whole `content`, or `delete`.
+    Refused if one has changed since commit `parent` (default: the head)."""
     where = repository(call, repo)
     head = where.get(f"/git/ref/heads/{git_ref(branch)}")["object"]["sha"]
     root = _tree_of(where, head)
@@ -105,7 +107,10 @@ def commit_files(
     if parent and parent != head:
         before = _tree_of(where, parent)
         if changed := [each.path for each in files if entry(before, each.path) != entry(root, each.path)]:
-            raise Refusal("conflict", f"{quoted(changed[0])} has changed on {branch}. Read it again.")
+            raise Refusal(
+                "conflict",
+                f"{quoted(changed[0])} has changed on {branch}. Call github_get_file to read it again.",
+            )
     changes = [_change(each, entry(root, each.path)) for each in files]
     tree = _store(where, "trees", {"base_tree": root, "tree": changes})
     if tree == root:
@@ -133,7 +138,9 @@ def _entries(where: Repository) -> Entries:
         if not (found and rest):
             return found
         if found["type"] != "tree":
-            raise Refusal("invalid", f"{quoted(name)} is a file, so nothing can be put inside it.")
+            raise Refusal(
+                "invalid", f"{quoted(name)} is a file, so nothing can be put inside it. Give another path."
+            )
         return entry(found["sha"], rest)
 
     return entry
@@ -143,7 +150,9 @@ def _change(file: File, present: Json | None) -> Json:
     if present and present["type"] != "blob":
         raise Refusal("invalid", f"{quoted(file.path)} is a folder or a submodule. Name a file.")
     if file.delete and not present:
-        raise Refusal("not_found", f"There is no {quoted(file.path)} to delete.")
+        raise Refusal(
+            "not_found", f"There is no {quoted(file.path)} to delete. Call github_get_file on its folder."
+        )
     content = {"sha": None} if file.delete else {"content": file.content}
     return {"path": file.path, "type": "blob", "mode": present["mode"] if present else "100644", **content}
 

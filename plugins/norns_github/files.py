@@ -15,7 +15,7 @@ _MAX_ENTRIES = 1000
 def get_file(
     call: Call, path: str = "", ref: str | None = None, repo: str | None = None, cursor: str | None = None
 ) -> Json:
-    """A file's text or a folder's entries, at `ref` (a branch, tag or commit) or on the default branch."""
+    """A file's text or a folder's entries, at a branch, tag or commit."""
     where = repository(call, repo)
     path = file_path(path)
     if ref:
@@ -43,7 +43,10 @@ def _entry(raw: Json) -> Json:
 
 def _content(where: Repository, found: Json) -> bytes:
     if found["size"] > _MAX_FILE:
-        raise Refusal("too_large", f"The file is {found['size']:,} bytes; the limit is {_MAX_FILE:,}.")
+        raise Refusal(
+            "too_large",
+            f"The file is {found['size']:,} bytes; the limit is {_MAX_FILE:,}. Tell the user.",
+        )
     if found["encoding"] == "none":
         found = where.get(f"/git/blobs/{found['sha']}")
     return base64.b64decode(found["content"])

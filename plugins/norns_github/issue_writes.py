@@ -76,8 +76,8 @@ def update_issue(
     assignees: list[str] | None = None,
     repo: str | None = None,
 ) -> Json:
-    """Change an issue or a pull request; only what you give changes. To edit the body, give `old_text`,
-    which must occur once, and `new_text`. `body` replaces a short one whole."""
+    """Change an issue or pull request. To edit the body give `old_text`, which must occur once, and
+    `new_text`; `body` replaces a short one."""
     where = repository(call, repo)
     given = {"title": title, "state": state, "state_reason": state_reason, "assignees": assignees}
     change: Json = {name: value for name, value in given.items() if value is not None}
@@ -124,7 +124,7 @@ def _find_comment(call: Call, args: Json) -> Json | None:
 
 @tool(effect="remote", connector="github", resolve=_resolve_comment, reconcile=_find_comment)
 def add_comment(call: Call, number: int, body: str, repo: str | None = None) -> Json:
-    """Comment on an issue or a pull request. `body` is Markdown."""
+    """Comment on an issue or pull request, in Markdown."""
     where = repository(call, repo)
     raw = where.write("POST", f"/issues/{number}/comments", {"body": views.marked(call, body)})
     return _report_comment(call, where, number, raw)

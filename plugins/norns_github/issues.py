@@ -20,8 +20,7 @@ def search_issues(
     limit: int = 20,
     cursor: str | None = None,
 ) -> Json:
-    """Search a repository's issues, or its pull requests. `query` is GitHub's syntax, such as
-    `is:open label:bug`; `text` is plain words."""
+    """`query` is GitHub's syntax, such as `is:open label:bug`; `text` is plain words."""
     parsed = parse(query, text, kind)
     where = repository(call, parsed.repo or repo)
     if repo and repository(call, repo) != where:
@@ -38,14 +37,14 @@ def search_issues(
             counts["note"] = f"GitHub gives only the first {CEILING} results. Narrow the search."
         return found["items"], following
 
-    rows = remote.Rows("issues", fetch, views.issue, first=1)
+    rows = remote.Rows("issues", fetch, views.listed, first=1)
     about = (where.name, parsed.terms, per_page)
     return {**remote.page(about, cursor, [rows], lambda: {"repo": where.name}, per_page), **counts}
 
 
 @tool(effect="read", connector="github")
 def get_issue(call: Call, number: int, repo: str | None = None, cursor: str | None = None) -> Json:
-    """An issue with its body and comments, exactly as written."""
+    """An issue with its body and comments."""
     where = repository(call, repo)
     issue = cache(lambda: where.get(f"/issues/{number}"))
 

@@ -18,7 +18,9 @@ def repository_name(text: str) -> str | None:
 def git_ref(ref: str) -> str:
     """A branch, tag or commit, for a URL."""
     if not 0 < len(ref) < 256 or re.search(_NOT_A_REF, ref):
-        raise Refusal("invalid", f"{quoted(ref)} is not the name of a branch, tag or commit.")
+        raise Refusal(
+            "invalid", f"{quoted(ref)} is not the name of a branch, tag or commit. Give one such as main."
+        )
     return quote(ref)
 
 
@@ -29,7 +31,10 @@ def branch_name(branch: str) -> str:
 
 def commit_id(sha: str, name: str = "sha") -> str:
     if not re.fullmatch("[0-9a-f]{40}", sha := sha.strip().lower()):
-        raise Refusal("invalid", f"{name} must be a commit's full id of 40 characters.")
+        raise Refusal(
+            "invalid",
+            f"{name} must be a commit's full id of 40 characters. Copy all of it.",
+        )
     return sha
 
 
@@ -37,5 +42,8 @@ def file_path(path: str) -> str:
     """A path from the repository's root; empty for the root itself."""
     clean = "" if path == "." else path.removeprefix("./").strip("/")
     if len(clean) > 1000 or (clean and any(part in ("", ".", "..") for part in clean.split("/"))):
-        raise Refusal("invalid", f"{quoted(path)} is not a plain path from the repository's root.")
+        raise Refusal(
+            "invalid",
+            f"{quoted(path)} is not a plain path from the repository's root. Give one such as src/app.py.",
+        )
     return clean

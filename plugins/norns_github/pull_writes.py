@@ -39,18 +39,19 @@ def create_pull_request(
     draft: bool = False,
     repo: str | None = None,
 ) -> Json:
-    """Open a pull request from a pushed branch. By default it has the card's title and goes from the card's
-    branch to the repository's default branch."""
+    """Open a pull request. Defaults: the card's title, its pushed branch, and the default branch."""
     where = repository(call, repo)
     sent = {"title": title, "body": views.marked(call, body), "head": head, "base": base, "draft": draft}
     try:
         return _report_pull(call, where, where.write("POST", "/pulls", sent))
     except Refusal as refusal:
         if "already exists" in refusal.message:
-            message = f"{head} already has an open pull request. github_list_pull_requests finds it by head."
+            message = f"{head} already has an open pull request. Call github_list_pull_requests with head."
             raise Refusal("conflict", message) from None
         if "head: invalid" in refusal.message:
-            raise Refusal("not_found", f"{where.name} has no branch {head}. Push it first.") from None
+            raise Refusal(
+                "not_found", f"{where.name} has no branch {head}. Push it first: call git_push."
+            ) from None
         raise
 
 
@@ -92,7 +93,7 @@ def review_pull_request(
     sha: str | None = None,
     repo: str | None = None,
 ) -> Json:
-    """Review a pull request at commit `sha`, by default its present head. Side LEFT is a removed line."""
+    """Review at commit `sha` (default: the head). Side LEFT is a removed line."""
     where = repository(call, repo)
     lines = [asdict(each) for each in comments or ()]
     sent = remote.compact(commit_id=sha, event=event.upper(), body=views.marked(call, body), comments=lines)
@@ -110,7 +111,10 @@ def _resolve_merge(call: Call, args: Json) -> Json:
     sha = commit_id(args["sha"])
     head = where.get(f"/pulls/{args['number']}")["head"]["sha"]
     if head != sha:
-        raise Refusal("conflict", f"The pull request's head is now {head}. Review what changed, then merge.")
+        raise Refusal(
+            "conflict",
+            f"The pull request's head is now {head}. Call github_get_pull_request_diff first.",
+        )
     return {"method": "merge", **args, "repo": where.name, "sha": sha}
 
 
@@ -132,7 +136,7 @@ def merge_pull_request(
     message: str | None = None,
     repo: str | None = None,
 ) -> Json:
-    """Merge a pull request, only if its head is still `sha`: the full id of the commit that was reviewed."""
+    """Merge, if the head is still `sha`: the reviewed commit's full id."""
     where = repository(call, repo)
     sent = remote.compact(sha=sha, merge_method=method, commit_title=title, commit_message=message)
     return _report_merge(call, where, number, where.write("PUT", f"/pulls/{number}/merge", sent)["sha"])

@@ -28,13 +28,11 @@ def list_pull_requests(
     limit: int = 20,
     cursor: str | None = None,
 ) -> Json:
-    """Pull requests, newest first. `head` and `base` are branches."""
+    """Newest first. `head` and `base` are branches."""
     where = repository(call, repo)
     per_page = remote.page_size(limit)
     filters = {"state": state, "head": head and head_filter(where, head), "base": base and branch_name(base)}
-    rows = remote.Rows(
-        "pull_requests", where.pages("/pulls", per_page, **filters), views.pull_request, first=1
-    )
+    rows = remote.Rows("pull_requests", where.pages("/pulls", per_page, **filters), views.listed, first=1)
     return remote.page(
         (where.name, filters, per_page), cursor, [rows], lambda: {"repo": where.name}, per_page
     )
@@ -42,7 +40,7 @@ def list_pull_requests(
 
 @tool(effect="read", connector="github")
 def get_pull_request(call: Call, number: int, repo: str | None = None, cursor: str | None = None) -> Json:
-    """A pull request with its head commit (`sha`), body, reviews, comments on lines and other comments."""
+    """A pull request with its head `sha`, body, reviews and comments."""
     where = repository(call, repo)
     path = f"/pulls/{number}"
     pull = cache(lambda: where.get(path))
@@ -67,7 +65,7 @@ def get_pull_request(call: Call, number: int, repo: str | None = None, cursor: s
 def get_pull_request_diff(
     call: Call, number: int, path: str = "", repo: str | None = None, cursor: str | None = None
 ) -> Json:
-    """A pull request's changed files with their patches. `path` narrows it to a file or folder."""
+    """Changed files and their patches, optionally under `path`."""
     where = repository(call, repo)
     under = file_path(path)
     pages = where.pages(f"/pulls/{number}/files")

@@ -28,13 +28,7 @@ class Repository:
         return self.client.get(f"/repos/{self.name}{path}", **query)
 
     def find(self, path: str, /, **query: Any) -> Any:
-        """Like `get`, but None where there is nothing."""
-        try:
-            return self.get(path, **query)
-        except Refusal as refusal:
-            if refusal.code != "not_found":
-                raise
-            return None
+        return remote.unless_missing(lambda: self.get(path, **query))
 
     def pages(self, path: str, per_page: int = 100, **query: Any) -> Callable[[int], tuple[Any, int | None]]:
         url = f"/repos/{self.name}{path}"
@@ -68,9 +62,15 @@ def within(connector: Connector, name: str | None) -> Repository:
     if not (clean := repository_name(name)):
         raise Refusal("invalid", f"{quoted(name)} is not a repository. Write it as owner/name.")
     if (host := _host_of(name)) and not _is_host(host, settings):
-        raise Refusal("not_allowed", f"{quoted(name)} is not on the connector's host, {settings.web_url}.")
+        raise Refusal(
+            "not_allowed",
+            f"{quoted(name)} is not on the connector's host, {settings.web_url}.",
+        )
     if not _in_scope(settings, clean):
-        raise Refusal("not_allowed", f"{clean} is outside the connector's scope: {_scope(settings)}.")
+        raise Refusal(
+            "not_allowed",
+            f"{clean} is outside the connector's scope: {_scope(settings)}.",
+        )
     # GitHub ignores case. One spelling keeps a repeated write, link or import the same one.
     return Repository(connector.shared(Client), clean.lower())
 

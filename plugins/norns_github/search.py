@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from norns_github.repository import Repository
-from norns_mcp.api import Json, Refusal
+from norns_mcp.api import Json, Refusal, remote
 
 CEILING = 1000
 
@@ -20,16 +20,13 @@ class Query:
 
 def parse(query: str, text: str = "", kind: str | None = None) -> Query:
     """`query` is in GitHub's syntax. Each word of `text` is only ever a word."""
-    if len(query) + len(text) > 2000:
-        raise Refusal("too_large", "The search is longer than 2,000 characters. Shorten it.")
+    remote.check_length(query + text, "The search", 2000)
     if query.count('"') % 2 or "\\" in query:
         raise Refusal("invalid", "query has an unclosed quote or a backslash. Put plain words in text.")
     terms: list[str] = []
     repos = set()
-    depth = 0
-    for term in _TERM.findall(query):
-        if (depth := depth + (term == "(") - (term == ")")) < 0:
-            break
+    found = _TERM.findall(query)
+    for term, _ in zip(found, remote.depths(found, "query"), strict=True):
         qualifier, colon, value = term.partition(":")
         if colon and qualifier.lower() in ("org", "user", "owner"):
             raise Refusal(
@@ -39,20 +36,14 @@ def parse(query: str, text: str = "", kind: str | None = None) -> Query:
             repos.add(value.strip('"').lower())
         else:
             terms.append(term)
-    if depth:
-        raise Refusal("invalid", "query has unbalanced brackets. Put plain words in text.")
     if len(repos) > 1:
         raise Refusal("invalid", "A search covers one repository. Search each in turn.")
+    if any(term.upper() == "OR" for term in terms):
+        terms = ["(", *terms, ")"]
     if kind or not any(map(_KIND.fullmatch, terms)):
-        terms = [*_grouped(terms), "is:pr" if kind == "pull_request" else "is:issue"]
-    else:
-        terms = _grouped(terms)
+        terms.append("is:pr" if kind == "pull_request" else "is:issue")
     words = [f'"{word}"' for word in re.sub(r'["\\]', " ", text).split()]
     return Query(repos.pop() if repos else None, terms + words)
-
-
-def _grouped(terms: list[str]) -> list[str]:
-    return ["(", *terms, ")"] if any(term.upper() == "OR" for term in terms) else terms
 
 
 def search(repo: Repository, terms: list[str], number: int, **options: object) -> tuple[Json, int | None]:

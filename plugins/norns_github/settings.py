@@ -6,7 +6,7 @@ import re
 from typing import Self
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, FilePath, SecretStr, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
 
 from norns_github.names import repository_name
 from norns_mcp.api import remote
@@ -20,11 +20,11 @@ class Settings(BaseModel):
     base_url: str = Field(_GITHUB, description="The API's address. Enterprise Server: https://HOST/api/v3")
     repo: str | None = Field(None, description="The default repository, as owner/name")
     scope: tuple[str, ...] = Field((), description="Further repositories, such as acme/api,acme-labs/*")
-    token: SecretStr | None = Field(None, description="A personal access token")
+    token: remote.Token | None = Field(None, description="A personal access token")
     app_id: str | None = Field(None, description="A GitHub App's id or client id, instead of a token")
     installation_id: int | None = Field(None, description="The App's installation")
     private_key: SecretStr | None = Field(None, description="The App's private key, in PEM form")
-    ca_file: FilePath | None = Field(None, description="Certificates of a private authority")
+    ca_file: remote.CaFile = None
     writes_per_minute: int = Field(80, ge=0, description="Further writes wait their turn; 0 never waits")
 
     @field_validator("base_url")
@@ -43,15 +43,10 @@ class Settings(BaseModel):
     @field_validator("scope", mode="before")
     @classmethod
     def _patterns(cls, text: str) -> list[str]:
-        patterns = text.lower().replace(",", " ").split()
+        patterns = remote.words(text.lower())
         if not all(re.fullmatch(r"[\w-]+/[\w.*-]+", each, re.ASCII) for each in patterns):
             raise ValueError("must list owner/name or owner/*, separated by commas")
         return patterns
-
-    @field_validator("token")
-    @classmethod
-    def _token(cls, token: SecretStr) -> SecretStr:
-        return SecretStr(remote.check_token(token.get_secret_value()))
 
     @field_validator("private_key")
     @classmethod

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable
 from itertools import islice
 
-from norns_mcp.api import Call, Json, fill, remote
+from norns_mcp.api import Call, Json, remote
 
 MAX_BODY = 65_400
 MAX_TITLE = 256
@@ -50,9 +50,9 @@ def _author(raw: Json) -> str | None:
     return (raw.get("user") or {}).get("login")
 
 
-def issue(raw: Json) -> Json:
-    labels = labels_of(raw)
-    shown = fill(labels, 600)
+def listed(raw: Json) -> Json:
+    """An issue or a pull request as a row of a list."""
+    branches = {"head": raw["head"]["ref"], "base": raw["base"]["ref"]} if "head" in raw else {}
     return remote.compact(
         number=raw["number"],
         title=remote.clip(raw["title"], 1100),
@@ -60,16 +60,19 @@ def issue(raw: Json) -> Json:
         pull_request=bool(raw.get("pull_request")) or None,
         draft=raw.get("draft") or None,
         author=_author(raw),
-        labels=shown,
-        more_labels=len(labels) - len(shown) or None,
+        **remote.capped("labels", labels_of(raw), 600),
         assignees=assignees_of(raw)[:10],
         updated=raw.get("updated_at"),
-        url=raw["html_url"],
+        **branches,
     )
 
 
+def issue(raw: Json) -> Json:
+    return {**listed(raw), "url": raw["html_url"]}
+
+
 def pull_request(raw: Json) -> Json:
-    return {**issue(raw), "head": raw["head"]["ref"], "sha": raw["head"]["sha"], "base": raw["base"]["ref"]}
+    return {**issue(raw), "sha": raw["head"]["sha"]}
 
 
 def comment(raw: Json) -> Json:

@@ -82,12 +82,15 @@ class Client(remote.Service):
         return remote.Reply(response.status_code, response.headers, response.content)
 
     def _connect(self) -> JIRA:
-        return JIRA(
+        jira = JIRA(
             self.settings.server,
-            options={"verify": str(self.settings.ca_file) if self.settings.ca_file else True},
             get_server_info=False,
             max_retries=0,
             timeout=remote.TIMEOUT,
             logging=False,
             **self._login,
         )
+        remote.settle_environment(
+            jira._session, self.settings.server, str(self.settings.ca_file or "") or True
+        )
+        return jira

@@ -23,8 +23,7 @@ def comment_pages(
             found = first
         else:
             found = site.client.get(f"issue/{key}/comment", startAt=start, maxResults=50, **query)
-        end = start + len(found["comments"])
-        return found["comments"], end if found["comments"] and end < found["total"] else None
+        return found["comments"], views.following(found, start, found["comments"])
 
     return fetch
 
@@ -61,6 +60,6 @@ def _reconcile(call: Call, args: Json) -> Json | None:
 
 @tool(effect="remote", connector="jira", resolve=_resolve, reconcile=_reconcile)
 def add_comment(call: Call, key: str, body: str, format: markup.Format = "wiki") -> Json:
-    """Comment on an issue. `body` is Jira's wiki markup, unless format=markdown has it converted."""
+    """Comment on an issue, by default in wiki markup."""
     site = Site.of(call.connector())
     return post(call, site, site.target(call, key), body)

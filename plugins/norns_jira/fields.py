@@ -1,19 +1,20 @@
 """Which fields a screen has, and values in the form that Jira takes them."""
 
+from operator import itemgetter
 from typing import Any
 
 from norns_jira import users, views
 from norns_jira.site import Site
-from norns_mcp.api import Call, Json, Refusal, fill, near_miss, quoted, remote, tool
+from norns_mcp.api import Call, Json, Refusal, near_miss, quoted, remote, tool
 
 Screen = dict[str, Json]
 
 # Through `fields` these would skip the checks on scope and on lost text.
 _ELSEWHERE = {
-    "project": "project",
-    "description": "description",
-    "issuelinks": "jira_link_issues",
-    "comment": "jira_add_comment",
+    "project": "Give project",
+    "description": "Give description",
+    "issuelinks": "Call jira_link_issues",
+    "comment": "Call jira_add_comment",
 }
 
 
@@ -21,7 +22,7 @@ _ELSEWHERE = {
 def get_create_fields(
     call: Call, type: str | None = None, project: str | None = None, cursor: str | None = None
 ) -> Json:
-    """A project's issue types; with `type`, the fields of a new issue of that type, required ones first."""
+    """A project's issue types; with `type`, the fields of a new one."""
     site = Site.of(call.connector())
     project = site.project(project)
     if not type:
@@ -34,9 +35,8 @@ def get_create_fields(
 
 def issue_type(site: Site, project: str, name: str) -> Json:
     types = _types(site, project)
-    for each in types:
-        if name.strip().lower() in (each["name"].lower(), each["id"]):
-            return each
+    if found := remote.matching(name, types, itemgetter("id"), itemgetter("name")):
+        return found[0]
     known = remote.clip(", ".join(each["name"] for each in types), 1000)
     raise Refusal("invalid", f"{project} has no issue type {quoted(name)}. Give one of: {known}.")
 
@@ -54,8 +54,7 @@ def _listed(site: Site, path: str, on_cloud: str) -> list[Json]:
     def fetch(start: int) -> tuple[list[Json], int | None]:
         found = site.client.get(path, startAt=start, maxResults=200)
         rows = found[on_cloud if on_cloud in found else "values"]
-        end = start + len(rows)
-        return rows, end if rows and end < found["total"] else None
+        return rows, views.following(found, start, rows)
 
     return list(remote.walk(fetch, 0))
 
@@ -68,15 +67,14 @@ def described(screen: Screen) -> list[Json]:
     rows = []
     for id, field in screen.items():
         schema = field.get("schema") or {}
-        allowed = [views.label(each) for each in field.get("allowedValues") or ()]
-        shown = fill(allowed, 1000)
         row = remote.compact(
             id=id,
             name=views.label(field["name"]),
             type=f"[{schema['items']}]" if "items" in schema else schema.get("type"),
             required=_needed(field) or None,
-            allowed=shown,
-            more_allowed=len(allowed) - len(shown) or None,
+            **remote.capped(
+                "allowed", [views.label(each) for each in field.get("allowedValues") or ()], 1000
+            ),
         )
         rows.append(row)
     return sorted(rows, key=lambda row: "required" not in row)
@@ -101,7 +99,7 @@ def shaped(site: Site, project: str, screen: Screen, values: Json) -> Json:
     for name, value in values.items():
         id = _field_id(screen, name)
         if id in _ELSEWHERE:
-            raise Refusal("invalid", f"{id} cannot be set through fields. Use {_ELSEWHERE[id]}.")
+            raise Refusal("invalid", f"{id} cannot be set through fields. {_ELSEWHERE[id]}.")
         if value is not None and (screen[id].get("schema") or {}).get("type") == "array":
             listed = value if isinstance(value, list) else [value]
             result[id] = [_value(site, project, id, screen[id], each) for each in listed]
@@ -148,10 +146,9 @@ def _value(site: Site, project: str, id: str, field: Json, value: Any) -> Any:
 
 
 def _choice(name: str, allowed: list[Any], value: str) -> Any:
-    for each in allowed:
-        if str(views.plain(each)).lower() == value.strip().lower():
-            key = isinstance(each, dict) and next((key for key in ("value", "name") if key in each), "id")
-            return {key: each[key]} if key else each
+    for each in remote.matching(value, allowed, views.plain):
+        key = isinstance(each, dict) and next((key for key in ("value", "name") if key in each), "id")
+        return {key: each[key]} if key else each
     choices = remote.clip(", ".join(map(views.label, allowed)), 1000)
     raise Refusal("invalid", f"{name} cannot be {quoted(value)}. Give one of: {choices}.")
 

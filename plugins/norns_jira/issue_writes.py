@@ -59,14 +59,8 @@ def _find_created(call: Call, args: Json) -> Json | None:
 
 
 def _is_marked(call: Call, site: Site, key: str) -> bool:
-    try:
-        return bool(
-            site.client.get(f"issue/{key}/properties/{views.MARK}")["value"] == views.mark(call)["value"]
-        )
-    except Refusal as refusal:
-        if refusal.code != "not_found":
-            raise
-        return False
+    found = remote.unless_missing(lambda: site.client.get(f"issue/{key}/properties/{views.MARK}"))
+    return bool(found and found["value"] == views.mark(call)["value"])
 
 
 @tool(effect="remote", connector="jira", resolve=_resolve_create, reconcile=_find_created)
@@ -82,8 +76,8 @@ def create_issue(
     format: markup.Format = "wiki",
     project: str | None = None,
 ) -> Json:
-    """Create an issue. `description` is Jira's wiki markup, unless format=markdown has it converted.
-    `fields` sets others by name or id, such as {"Priority": "High"}; jira_get_create_fields lists them."""
+    """Text is wiki markup by default. `fields` sets others, such as {"Priority": "High"}; see
+    jira_get_create_fields."""
     site = Site.of(call.connector())
     given = remote.compact(
         project={"key": site.project(project)},
@@ -115,7 +109,8 @@ def _resolve_update(call: Call, args: Json) -> Json:
     if args.get("fields"):
         if not (screen := (raw.get("editmeta") or {}).get("fields")):
             raise Refusal(
-                "unavailable", f"Jira lists no editable field of {raw['key']}, so nothing was changed."
+                "unavailable",
+                f"Jira lists no editable field of {raw['key']}. Tell the user.",
             )
         resolved["fields"] = screens.shaped(site, project, screen, args["fields"])
         screens.refuse_loss(screen, resolved["fields"], raw["fields"])
@@ -124,11 +119,13 @@ def _resolve_update(call: Call, args: Json) -> Json:
 
 def _refuse_loss(args: Json, current: str) -> None:
     if "old_text" in args:
-        raise Refusal("invalid", "old_text and new_text are wiki markup. Read and edit with format=wiki.")
+        raise Refusal(
+            "invalid", "old_text and new_text are wiki markup. Use format=wiki, in jira_get_issue too."
+        )
     if "description" in args and not markup.survives_markdown(current):
         raise Refusal(
             "invalid",
-            "The present description has markup that Markdown would lose. Read it with format=wiki, then "
+            "The present description has markup that Markdown would lose. Call jira_get_issue with format=wiki, then "
             "change it with old_text and new_text.",
         )
 
@@ -167,9 +164,8 @@ def update_issue(
     fields: dict[str, Any] | None = None,
     format: markup.Format = "wiki",
 ) -> Json:
-    """Change an issue; only what you give changes. To edit the description, give `old_text`, which must
-    occur once in its wiki markup, and `new_text`; `description` replaces a short one whole. `assignee` is
-    an exact name, an id, "me", or "" for nobody. `fields` sets others by name or id."""
+    """To edit the description give `old_text`, which must occur once in its wiki markup, and `new_text`;
+    `description` replaces a short one. `assignee` is an exact name, an id, "me" or ""."""
     site = Site.of(call.connector())
     key = site.target(call, key)
     values = _values(site, summary, assignee, fields)

@@ -30,8 +30,8 @@ def get_issue(
     format: markup.Format = "wiki",
     cursor: str | None = None,
 ) -> Json:
-    """An issue with its description, links and comments. `fields` adds others by name or id, or all with
-    "*". Text is Jira's wiki markup as stored; format=markdown is a lossy view, not for editing."""
+    """An issue with its links and comments. `fields` adds others, or all with "*". format=markdown is lossy:
+    not for editing."""
     site = Site.of(call.connector())
     raw = site.issue(key, ["*all"], expand="names") if fields else site.issue(key, _USUAL)
     key, has = raw["key"], raw["fields"]
@@ -63,7 +63,8 @@ def _further(raw: Json, wanted: list[str]) -> list[Json]:
     known = {each.lower() for pair in raw["names"].items() for each in pair}
     for name in wanted:
         if name != "*" and name.lower() not in known:
-            raise Refusal("invalid", f"{raw['key']} has no field {quoted(name)}.{near_miss(name, known)}")
+            hint = near_miss(name, known) or ' Give fields=["*"] to see them all.'
+            raise Refusal("invalid", f"{raw['key']} has no field {quoted(name)}.{hint}")
     asked = {name.lower() for name in wanted}
     return [
         {"id": id, "name": views.label(name), "value": _text(raw["fields"].get(id))}

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from norns_mcp.api import Refusal
+from norns_mcp.api import Refusal, remote
 
 _TOKEN = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\\.|\border\s+by\b|.""", re.I | re.DOTALL)
 _ORDER = re.compile(r"order\s+by", re.I)
@@ -11,8 +11,7 @@ _ORDER = re.compile(r"order\s+by", re.I)
 
 def scoped(projects: Sequence[str], jql: str, text: str = "") -> tuple[str, str]:
     """The condition and the order. `jql` is syntax; each word of `text` is only ever a word."""
-    if len(jql) + len(text) > 4000:
-        raise Refusal("too_large", "The search is longer than 4,000 characters. Shorten it.")
+    remote.check_length(jql + text, "The search", 4000)
     condition, order = _split(jql)
     clauses = [f"project in ({', '.join(map(_string, projects))})"]
     if condition:
@@ -28,15 +27,10 @@ def _string(text: str) -> str:
 
 
 def _split(jql: str) -> tuple[str, str]:
-    depth, end = 0, len(jql)
-    for token in _TOKEN.finditer(jql):
-        depth += (token[0] == "(") - (token[0] == ")")
-        if depth < 0:
-            break
+    tokens, end = list(_TOKEN.finditer(jql)), len(jql)
+    for token, depth in zip(tokens, remote.depths((each[0] for each in tokens), "jql"), strict=True):
         if token[0] in ("'", '"', "\\"):
             raise Refusal("invalid", "jql has an unclosed quote. Close it, or put plain words in text.")
         if depth == 0 and _ORDER.fullmatch(token[0]):
             end = min(end, token.start())
-    if depth:
-        raise Refusal("invalid", "jql has unbalanced brackets. Balance them, or put plain words in text.")
     return jql[:end].strip(), jql[end:].strip()

@@ -1,8 +1,8 @@
 """Links from an issue to another issue, or to a web page."""
 
 import hashlib
-import re
 from contextlib import suppress
+from operator import itemgetter
 
 from norns_jira.site import Site
 from norns_mcp.api import Call, Json, Refusal, quoted, remote, tool
@@ -16,7 +16,7 @@ def _resolve_link(call: Call, args: Json) -> Json:
         raise Refusal("invalid", "An issue cannot be linked to itself. Give another.")
     types = site.client.get("issueLinkType")["issueLinkTypes"]
     for side in ("outward", "inward", "name"):
-        found = [each for each in types if each[side].lower() == args["relation"].strip().lower()]
+        found = remote.matching(args["relation"], types, itemgetter(side))
         if len(found) > 1:
             names = ", ".join(each["name"] for each in found)
             raise Refusal("invalid", f"Several kinds of link say that. Give one of their names: {names}.")
@@ -41,7 +41,7 @@ def _find_link(call: Call, args: Json) -> Json | None:
 
 @tool(effect="remote", connector="jira", resolve=_resolve_link, reconcile=_find_link)
 def link_issues(call: Call, key: str, relation: str, other: str) -> Json:
-    """Link two issues, read as a sentence: `key` "blocks", "is blocked by" or "relates to" `other`."""
+    """Reads as a sentence: `key` "blocks", "is blocked by" or "relates to" `other`."""
     site = Site.of(call.connector())
     key, other = site.target(call, key), site.target(call, other)
     args = {"key": key, "relation": relation, "other": other}
@@ -60,9 +60,7 @@ def _report_link(call: Call, site: Site, link: Json) -> Json:
 
 
 def _resolve_web_link(call: Call, args: Json) -> Json:
-    url = remote.check_length(args["url"].strip(), "url", 2000)
-    if not re.fullmatch(r"https?://\S+", url):
-        raise Refusal("invalid", "url must be an address that starts with https:// or http://.")
+    url = remote.check_link(args["url"])
     title = remote.check_length(args.get("title", "").strip() or url[:255], "title", 255)
     return {"key": Site.of(call.connector()).present_key(args["key"]), "url": url, "title": title}
 
@@ -77,7 +75,7 @@ def _find_web_link(call: Call, args: Json) -> Json | None:
 
 @tool(effect="remote", connector="jira", resolve=_resolve_web_link, reconcile=_find_web_link)
 def add_remote_link(call: Call, key: str, url: str, title: str = "") -> Json:
-    """Link an issue to a web page, such as its pull request. The same `url` again only renames the link."""
+    """Link an issue to a web page. The same `url` again renames the link."""
     site = Site.of(call.connector())
     sent = {"globalId": _global_id(url), "object": {"url": url, "title": title}}
     made = site.client.write("POST", f"issue/{site.target(call, key)}/remotelink", sent)

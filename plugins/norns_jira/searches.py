@@ -27,8 +27,8 @@ class Search:
             following = None if found.get("isLast") else found.get("nextPageToken") or None
         else:
             found = client.get("search", startAt=token or 0, **query)
-            self.total, end = found["total"], found["startAt"] + len(found["issues"])
-            following = str(end) if found["issues"] and end < found["total"] else None
+            self.total, end = found["total"], views.following(found, found["startAt"], found["issues"])
+            following = str(end) if end else None
         return [each for each in found["issues"] if self.site.reaches(each["key"])], following
 
     def __iter__(self) -> Iterator[Json]:
@@ -39,8 +39,7 @@ class Search:
 def search(
     call: Call, jql: str = "", text: str = "", count: bool = False, limit: int = 20, cursor: str | None = None
 ) -> Json:
-    """Search the connector's projects. `jql` is JQL; `text` is plain words. `count` adds the total, which
-    on Cloud is approximate."""
+    """Find issues. `text` is plain words; `count` adds the total."""
     site = Site.of(call.connector())
     condition, order = scoped(site.projects, jql, text)
     found = Search(site, f"{condition} {order or 'ORDER BY key DESC'}", views.BRIEF, remote.page_size(limit))
@@ -54,7 +53,7 @@ def search(
 def cards(connector: Connector, query: str) -> Iterator[Item]:
     """The issues that a JQL query finds, or those whose keys or addresses it lists."""
     site = Site.of(connector)
-    words = query.replace(",", " ").split()
+    words = remote.words(query)
     if words and all(map(issue_key, words)):
         found: Iterator[Json] = (site.issue(key, _FOR_CARDS) for key in [site.key(word) for word in words])
     else:

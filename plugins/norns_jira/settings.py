@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, FilePath, SecretStr, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from norns_jira.site import PROJECT_KEY
 from norns_mcp.api import remote
@@ -19,10 +19,10 @@ class Settings(BaseModel):
         description="Project keys, separated by commas; the first is the default"
     )
     username: str | None = Field(None, description="Cloud: the account's e-mail address. Data Center: none")
-    token: SecretStr = Field(description="An API token (Cloud) or a personal access token (Data Center)")
+    token: remote.Token = Field(description="An API token (Cloud) or a personal access token (Data Center)")
     auth: Literal["basic", "bearer"] | None = Field(None, description="By default basic with a username")
     deployment: Literal["cloud", "datacenter"] | None = Field(None, description="By default Jira is asked")
-    ca_file: FilePath | None = Field(None, description="Certificates of a private authority")
+    ca_file: remote.CaFile = None
 
     @field_validator("server")
     @classmethod
@@ -34,7 +34,7 @@ class Settings(BaseModel):
     @field_validator("project", mode="before")
     @classmethod
     def _keys(cls, text: str) -> list[str]:
-        keys = text.upper().replace(",", " ").split()
+        keys = remote.words(text.upper())
         if not keys or not all(re.fullmatch(PROJECT_KEY, key) for key in keys):
             raise ValueError("must list project keys, such as PROJ,OPS")
         return keys
@@ -43,11 +43,6 @@ class Settings(BaseModel):
     @classmethod
     def _username(cls, name: str) -> str | None:
         return name.strip() or None
-
-    @field_validator("token")
-    @classmethod
-    def _token(cls, token: SecretStr) -> SecretStr:
-        return SecretStr(remote.check_token(token.get_secret_value()))
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

@@ -1,11 +1,12 @@
 """Moving an issue through its workflow."""
 
+from operator import itemgetter
 from typing import Any
 
 from norns_jira import comments, markup, views
 from norns_jira import fields as screens
 from norns_jira.site import Site
-from norns_mcp.api import Call, Json, Refusal, fill, quoted, remote, tool
+from norns_mcp.api import Call, Json, Refusal, quoted, remote, tool
 
 
 def _with_transitions(site: Site, key: str, fields: str = "status") -> Json:
@@ -14,7 +15,7 @@ def _with_transitions(site: Site, key: str, fields: str = "status") -> Json:
 
 @tool(effect="read", connector="jira")
 def list_transitions(call: Call, key: str, cursor: str | None = None) -> Json:
-    """The transitions that an issue can take now: where each leads, and the fields that it asks for."""
+    """Where an issue can go now, and the fields that each transition needs."""
     raw = _with_transitions(Site.of(call.connector()), key)
     head = {"key": raw["key"], "status": views.label(raw["fields"]["status"])}
     return remote.page(head, cursor, [remote.Rows.of("transitions", raw["transitions"], _view)], head.copy)
@@ -22,24 +23,15 @@ def list_transitions(call: Call, key: str, cursor: str | None = None) -> Json:
 
 def _view(raw: Json) -> Json:
     fields = screens.described(raw.get("fields") or {})
-    shown = fill(fields, 5000)
-    return remote.compact(
-        id=raw["id"],
-        name=views.label(raw),
-        to=views.label(raw["to"]),
-        fields=shown,
-        more_fields=len(fields) - len(shown) or None,
-    )
+    about = remote.compact(id=raw["id"], name=views.label(raw), to=views.label(raw["to"]))
+    return about | remote.capped("fields", fields, 5000)
 
 
 def _choose(raw: Json, wanted: str, to: str | None) -> Json:
     """By id, else by name, else by the status that it leads to."""
     options = [each for each in raw["transitions"] if not to or each["to"]["name"].lower() == to.lower()]
-    word = wanted.strip().lower()
-    found: list[Json] = (
-        [each for each in options if each["id"] == word]
-        or [each for each in options if each["name"].lower() == word]
-        or [each for each in options if each["to"]["name"].lower() == word]
+    found: list[Json] = remote.matching(
+        wanted, options, itemgetter("id"), itemgetter("name"), lambda each: each["to"]["name"]
     )
     if len(found) == 1:
         return found[0]
@@ -56,7 +48,9 @@ def _choose(raw: Json, wanted: str, to: str | None) -> Json:
 def _resolve(call: Call, args: Json) -> Json:
     site = Site.of(call.connector())
     if not (wanted := args.get("transition") or args.get("to")):
-        raise Refusal("invalid", "Give transition, or the status to go to. jira_list_transitions lists them.")
+        raise Refusal(
+            "invalid", "Give transition, or the status to go to. Call jira_list_transitions for them."
+        )
     comment = markup.to_wiki(args.get("comment", ""), args.get("format", "wiki"), "comment")
     raw = _with_transitions(site, args["key"], "*all" if args.get("fields") else "status")
     chosen = _choose(raw, wanted, args.get("to"))
@@ -108,8 +102,8 @@ def transition_issue(
     comment: str = "",
     format: markup.Format = "wiki",
 ) -> Json:
-    """Move an issue by a `transition` (its id or name), or `to` a status. `fields` are those that the
-    transition asks for, such as {"Resolution": "Done"}."""
+    """Move an issue by a `transition` (id or name) or `to` a status, with the `fields` that it needs, such as
+    {"Resolution": "Done"}."""
     site = Site.of(call.connector())
     key = site.target(call, key)
     commented = _move(call, site, key, transition, to, fields or {}, comment)

@@ -15,7 +15,7 @@ _MOST = 100
 def find_users(
     call: Call, query: str, project: str | None = None, limit: int = 20, cursor: str | None = None
 ) -> Json:
-    """People who can be assigned issues, by the start of a name or an e-mail address."""
+    """Assignable people, by the start of a name or e-mail address."""
     site = Site.of(call.connector())
     project = site.project(project)
     found = _assignable(site, project, remote.check_length(query, "query", 255, required=True))
@@ -44,7 +44,10 @@ def resolve(site: Site, project: str, who: str) -> str:
     if len(exact) == 1:
         return _named(exact[0])
     if not found:
-        raise Refusal("not_found", f"Nobody called {quoted(who)} can be assigned issues in {project}.")
+        raise Refusal(
+            "not_found",
+            f"Nobody called {quoted(who)} can be assigned issues in {project}. Call jira_find_users.",
+        )
     choices = "; ".join(_named(each) for each in (exact or found)[:5])
     raise Refusal("invalid", f"{quoted(who)} is not exactly one person. Give one of: {choices}.")
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from norns_jira.site import Site
-from norns_mcp.api import Call, Json, Refusal, fill, remote
+from norns_mcp.api import Call, Json, Refusal, remote
 
 BRIEF = ("summary", "status", "issuetype", "priority", "assignee", "labels", "updated")
 MARK = "norns"
@@ -11,6 +11,11 @@ MARK = "norns"
 
 def mark(call: Call) -> Json:
     return {"key": MARK, "value": {"write": call.write.key}}
+
+
+def following(page: Json, start: int, rows: list[Json]) -> int | None:
+    """Where the next page of a list that goes by position starts."""
+    return start + len(rows) if rows and start + len(rows) < page["total"] else None
 
 
 def plain(value: Any) -> Any:
@@ -31,8 +36,6 @@ def label(value: Any) -> str:
 
 def brief(raw: Json) -> Json:
     fields = raw["fields"]
-    labels = fields.get("labels") or []
-    shown = fill(labels, 400)
     return remote.compact(
         key=raw["key"],
         summary=remote.clip(fields.get("summary") or "", 1100),
@@ -40,8 +43,7 @@ def brief(raw: Json) -> Json:
         status=label(fields.get("status")),
         priority=label(fields.get("priority")),
         assignee=label(fields.get("assignee")),
-        labels=shown,
-        more_labels=len(labels) - len(shown) or None,
+        **remote.capped("labels", fields.get("labels") or [], 400),
         updated=fields.get("updated"),
     )
 

@@ -2,17 +2,12 @@
 
 from dataclasses import replace
 from typing import Annotated
-from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, field_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, field_validator
 
-from norns_mcp.api import Notice, near_miss, quoted, webhook_key
+from norns_mcp.api import Notice, near_miss, quoted, remote, webhook_key
 
 KINDS = ("gate", "write", "proposal", "question", "escalation", "hold", "done", "cancelled")
-
-
-def _listed(text: str) -> list[str]:
-    return [word for each in text.split(",") if (word := each.strip().casefold())]
 
 
 def _strong(secret: SecretStr) -> SecretStr:
@@ -20,13 +15,14 @@ def _strong(secret: SecretStr) -> SecretStr:
     return secret
 
 
-def _kinds(text: str) -> str:
-    for word in _listed(text):
-        if word not in KINDS:
-            raise ValueError(
-                f"{quoted(word)} is none of {', '.join(KINDS)}.{near_miss(word, KINDS)}".rstrip(".")
-            )
-    return text
+def _kind(word: str) -> str:
+    if word.casefold() not in KINDS:
+        raise ValueError(f"{quoted(word)} is none of {', '.join(KINDS)}.{near_miss(word, KINDS)}".rstrip("."))
+    return word.casefold()
+
+
+_Kind = Annotated[str, AfterValidator(_kind)]
+_COMMAS = BeforeValidator(lambda text: [word for each in text.split(",") if (word := each.strip())])
 
 
 class _Settings(BaseModel):
@@ -34,15 +30,17 @@ class _Settings(BaseModel):
 
 
 class _Channel(_Settings):
-    boards: str = Field("", description="Only these boards, with commas between. Default: all.")
-    events: Annotated[str, AfterValidator(_kinds)] = Field(
-        "", description=f"Only some of: {', '.join(KINDS)}."
+    boards: Annotated[tuple[remote.BoardName, ...], _COMMAS] = Field(
+        (), description="Only these boards, with commas between. Default: all."
+    )
+    events: Annotated[tuple[_Kind, ...], _COMMAS] = Field(
+        (), description=f"Only some of: {', '.join(KINDS)}."
     )
     replies: bool = Field(True, description="Send a link through which any reader can answer a question.")
 
     def wants(self, notice: Notice) -> bool:
-        on_board = not self.boards or (notice.board or "").casefold() in _listed(self.boards)
-        return on_board and notice.kind in (_listed(self.events) or KINDS)
+        on_board = not self.boards or (notice.board or "").casefold() in map(str.casefold, self.boards)
+        return on_board and notice.kind in (self.events or KINDS)
 
     def shown(self, notice: Notice) -> Notice:
         return notice if self.replies else replace(notice, reply_link=None)
@@ -71,19 +69,11 @@ class Webhook(_Channel):
     @field_validator("url")
     @classmethod
     def _address(cls, url: SecretStr) -> SecretStr:
-        text = url.get_secret_value()
-        try:
-            parts = urlsplit(text)
-            valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        except ValueError:
-            valid = False
-        if not valid or " " in text or not text.isprintable():
-            raise ValueError("must be an address that starts with https://")
-        return url
+        return SecretStr(remote.check_address(url.get_secret_value()))
 
 
 class Inbound(_Settings):
-    board: str = Field(description="The board on which deliveries become cards.")
+    board: remote.BoardName = Field(description="The board on which deliveries become cards.")
     secret: Annotated[SecretStr, AfterValidator(_strong)] = Field(description="The sender signs with it.")
     title: str = Field("${title}", description="The card's title; ${issue.title} takes from the payload.")
     body: str = Field("${body}", description="The card's body, in the same way.")

@@ -1,14 +1,10 @@
 """Tools that add a comment, a link or a hyperlink to a work item."""
 
-import re
-
-from norns_mcp.api import Call, Json, Refusal, quoted, tool
+from norns_mcp.api import Call, Json, Refusal, remote, tool
 from norns_polarion import text
 from norns_polarion.project import option, project
 from norns_polarion.text import Written
 from norns_polarion.writing import changed, read_back
-
-_URL = re.compile(r"https?://[^\s<>\"\x00-\x1f\x7f]{1,2000}", re.I)
 
 
 def _resolve_comment(call: Call, args: Json) -> Json:
@@ -28,7 +24,7 @@ def _find_comment(call: Call, args: Json) -> Json | None:
 
 @tool(effect="remote", connector="polarion", resolve=_resolve_comment, reconcile=_find_comment)
 def add_comment(call: Call, id: str, body: str, format: Written, title: str | None = None) -> Json:
-    """Comment on a work item. `format` says how the body is written."""
+    """Comment on a work item."""
     here = project(call)
     content = text.outgoing(text.to_html(body, format), call.write.key)
     here.write("Tracker", "addComment", here.uri(id), text.legal(title or "") or None, content)
@@ -58,15 +54,14 @@ def _find_link(call: Call, args: Json) -> Json | None:
 
 @tool(effect="remote", connector="polarion", resolve=_resolve_link, reconcile=_find_link)
 def link_work_items(call: Call, id: str, role: str, target: str) -> Json:
-    """Link two work items so that it reads "`id` `role` `target`", as in "TEST-1 verifies REQ-2"."""
+    """Reads as a sentence: TEST-1 (`id`) "verifies" REQ-2."""
     here = project(call)
     here.write("Tracker", "addLinkedItem", here.uri(id), here.uri(target), {"id": role})
     return read_back(call, here, id, lambda: _find_link(call, {"id": id, "role": role, "target": target}))
 
 
 def _resolve_hyperlink(call: Call, args: Json) -> Json:
-    if not _URL.fullmatch(url := args["url"].strip()):
-        raise Refusal("invalid", f"{quoted(url)} is not an http or https address.")
+    url = remote.check_link(args["url"])
     here = project(call)
     role = here.choose("role", args.get("role") or "ref_ext", "hyperlink-role")
     return {"id": here.item(args["id"])["id"], "url": url, "role": role}
@@ -83,7 +78,7 @@ def _find_hyperlink(call: Call, args: Json) -> Json | None:
 
 @tool(effect="remote", connector="polarion", resolve=_resolve_hyperlink, reconcile=_find_hyperlink)
 def add_hyperlink(call: Call, id: str, url: str, role: str = "ref_ext") -> Json:
-    """Add a web link, such as a pull request's, to a work item."""
+    """Add a web link to a work item."""
     here = project(call)
     here.write("Tracker", "addHyperlink", here.uri(id), url, {"id": role})
     return read_back(call, here, id, lambda: _find_hyperlink(call, {"id": id, "url": url, "role": role}))

@@ -60,21 +60,21 @@ class Connection:
     def _refusal(self, failed: Failed) -> Refusal:
         said = _JAVA_CLASS.sub("", failed.message)
         if failed.kind == "fault":
-            refused = f"Polarion refused: {remote.clip(said, 1000)}"
+            refused = f"Polarion refused: {remote.clip(said, 1000).rstrip('.')}."
             if "PermissionDenied" in said:
-                return Refusal("not_allowed", refused)
+                return Refusal("not_allowed", f"{refused} Tell the user.")
             return Refusal("not_found" if "Unresolvable" in said else "invalid", refused)
         if failed.kind == "logged_out":
-            return Refusal("unavailable", "Polarion ended the session, and nothing was changed. Call again.")
+            return Refusal("unavailable", "Polarion ended the session, and nothing was changed.")
         if failed.kind == "login" or failed.status in (401, 403):
-            fix = f"Ask the user to check the credentials of connector '{self._name}'."
+            fix = f"Tell the user to check the credentials of connector '{self._name}'."
             return Refusal(
                 "unavailable", f"Polarion did not accept the login ({remote.clip(said, 300)}). {fix}"
             )
         if failed.status == 429 or failed.retry_after:
             wait = 60 if failed.retry_after is None else failed.retry_after
             return Refusal("unavailable", f"Polarion {said}. Try again in {wait} s.", retry_after=wait)
-        fix = f"Try again, or ask the user to run `norns connector test {self._name}`."
+        fix = f"Try again, or tell the user to run `norns connector test {self._name}`."
         return Refusal("unavailable", f"Polarion {said}. {fix}")
 
     def _call(self, service: str, operation: str, args: tuple[Any, ...]) -> list[Any]:

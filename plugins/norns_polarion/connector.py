@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from norns_mcp.api import Connector, Item, Json
+from norns_mcp.api import Connector, Item, Json, remote
 from norns_polarion import lucene, text
 from norns_polarion.project import Project, address
 
@@ -21,7 +21,7 @@ def test(connector: Connector) -> str:
 
 def cards(connector: Connector, query: str) -> Iterator[Item]:
     """The work items that a Lucene query finds, or those whose ids it lists."""
-    here, words = connector.shared(Project), query.replace(",", " ").split()
+    here, words = connector.shared(Project), remote.words(query)
     if words and all(map(_ID.fullmatch, words)):
         # As Lucene, an id would also find each item that mentions it.
         found: Iterator[Json] = map(here.item, words)

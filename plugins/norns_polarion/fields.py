@@ -73,7 +73,7 @@ def defined(definition: Json) -> Field:
 def find(project: Project, type: str, key: str) -> Field:
     if key == "status":
         raise Refusal(
-            "invalid", "A status changes only through its workflow. Use polarion_transition_work_item."
+            "invalid", "A status changes only through its workflow. Call polarion_transition_work_item."
         )
     return BUILT_IN.get(key) or defined(project.custom_field(type, key, list(BUILT_IN)))
 
@@ -93,7 +93,10 @@ def checked(project: Project, type: str, field: Field, value: Any) -> Any:
     if field.enum:
         return [project.choose(field.key, each, field.enum, type) for each in many]
     if field.kind not in _EXPECTED:
-        raise Refusal("invalid", f"{field.key} is a {field.kind} field, which Norns can read but not set.")
+        raise Refusal(
+            "invalid",
+            f"{field.key} is a {field.kind} field, which Norns can read but not set. Tell the user.",
+        )
     if (scalar := _scalar(field.kind, value)) is None:
         raise Refusal("invalid", f"{field.key} takes {_EXPECTED[field.kind]}, not {quoted(value)}.")
     return scalar

@@ -87,8 +87,7 @@ def create_work_item(
     format: Written | None = None,
     fields: dict[str, Any] | None = None,
 ) -> Json:
-    """Create a work item. `format` says how text is written. `fields` takes assignee, priority, severity,
-    dueDate and custom fields; see polarion_get_field_options."""
+    """`fields` takes assignee, priority, severity, dueDate and custom fields; see polarion_get_field_options."""
     here = project(call)
     values = _encoded(
         here, type, {"title": title, "description": description, "format": format, "fields": fields}
@@ -172,8 +171,8 @@ def update_work_item(
     fields: dict[str, Any] | None = None,
     clear: list[str] | None = None,
 ) -> Json:
-    """Change only the named fields of a work item, or empty those in `clear`. To edit the description,
-    replace one piece of its html with old_text and new_text."""
+    """Change the given fields, or empty those in `clear`. To edit the description, replace a piece of its
+    html with `old_text` and `new_text`."""
     here = project(call)
     args = {
         "id": id,

@@ -2,7 +2,7 @@
 
 import re
 
-from norns_mcp.api import Refusal
+from norns_mcp.api import Refusal, remote
 
 MAX_QUERY = 10_000
 
@@ -19,8 +19,7 @@ def literal(text: str) -> str:
 
 def scoped(project: str, query: str = "", text: str = "", **fields: str | None) -> str:
     """`query` is Lucene. The words of `text` and the values of `fields` are never syntax."""
-    if len(query) + len(text) > MAX_QUERY:
-        raise Refusal("too_large", f"The query is longer than {MAX_QUERY:,} characters. Shorten it.")
+    remote.check_length(query + text, "The query", MAX_QUERY)
     clauses = [f"project.id:{literal(project)}"]
     if query.strip():
         # In Lucene, brackets that only exclude match nothing.
@@ -39,14 +38,9 @@ def _checked(query: str) -> str:
     syntax = _RANGE.sub("_", _LITERALS.sub("_", query))
     if re.search(r"\bSQL\s*:", syntax, re.I):
         raise Refusal("not_allowed", "SQL is not offered. Write the query in Lucene.")
-    depth = 0
-    for character in syntax:
-        depth += (character == "(") - (character == ")")
-        if depth < 0 or character in '"\\[]{}':
-            break
-    else:
-        if depth == 0:
-            return query
-    raise Refusal(
-        "invalid", "The query has an unmatched bracket, quote or backslash. Put plain words in `text`."
-    )
+    if set(syntax) & set('"\\[]{}'):
+        raise Refusal(
+            "invalid", "query has an unmatched bracket, quote or backslash. Put plain words in text."
+        )
+    list(remote.depths(syntax, "query"))
+    return query

@@ -54,20 +54,29 @@ class Project:
         """`ID` or `PROJECT/ID`, checked before it becomes part of a URI."""
         owner, _, id = given.strip().rpartition("/")
         if not _ID.fullmatch(id) or (owner and not _ID.fullmatch(owner)):
-            raise Refusal("invalid", f"{quoted(given)} is not a Polarion id, such as REQ-12.")
+            raise Refusal(
+                "invalid",
+                f"{quoted(given)} is not a Polarion id, such as REQ-12.",
+            )
         if owner and owner != self.id:
             raise self._outside(given)
         return id
 
     def _outside(self, what: str) -> Refusal:
-        return Refusal("not_allowed", f"{quoted(what)} is outside the connector's project, {self.id}.")
+        return Refusal(
+            "not_allowed",
+            f"{quoted(what)} is outside the connector's project, {self.id}.",
+        )
 
     def holds(self, found: Any) -> bool:
         return exists([found]) and address(found.get("_uri"))[0] == self.id
 
     def one(self, found: Sequence[Any], what: str, name: str) -> Json:
         if not exists(found):
-            raise Refusal("not_found", f"Project {self.id} has no {what} {quoted(name)}. Check the spelling.")
+            raise Refusal(
+                "not_found",
+                f"Project {self.id} has no {what} {quoted(name)}. Check the spelling.",
+            )
         if not self.holds(found[0]):
             raise self._outside(name)
         only: Json = found[0]
@@ -92,7 +101,8 @@ class Project:
         if fresh or self._about is None:
             if not exists(found := self.read("Project", "getProject", self.id)):
                 raise Refusal(
-                    "not_found", f"Polarion shows this user no project {quoted(self.id)}. Use its id."
+                    "not_found",
+                    f"Polarion shows this user no project {quoted(self.id)}. Tell the user to set its id.",
                 )
             self._about = found[0]
         return self._about
@@ -133,5 +143,5 @@ class Project:
         for fresh in (False, True) if type in self._custom else (True,):
             if key in (fields := self.custom_fields(type, fresh=fresh)):
                 return fields[key]
-        hint = near_miss(key, [*others, *fields]) or " polarion_get_field_options lists them."
+        hint = near_miss(key, [*others, *fields]) or " Call polarion_get_field_options for them."
         raise Refusal("invalid", f"A {type} has no field {quoted(key)} that can be set.{hint}")

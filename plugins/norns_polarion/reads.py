@@ -42,7 +42,7 @@ def search_work_items(
     limit: int = 25,
     cursor: str | None = None,
 ) -> Json:
-    """Find work items in the project, by id. `query` is Lucene; `text` is plain words."""
+    """`query` is Lucene; `text` is plain words."""
     limit = remote.page_size(limit)
     here = project(call)
     passed, last = _search_position(cursor)
@@ -54,7 +54,7 @@ def search_work_items(
     start = _resume(ids, last)
     rest = [(at, each) for at, each in enumerate(found) if at >= start and here.holds(each)]
     items = fill((summary(each) for _, each in rest[:limit]), remote.ROOM)
-    result = {"items": items, "limit": limit, "has_more": len(items) < len(rest) or len(found) == most}
+    result = {"items": items, "has_more": len(items) < len(rest) or len(found) == most}
     if result["has_more"]:
         end = rest[len(items) - 1][0] if len(items) < len(rest) else len(found) - 1
         result["cursor"] = f"{end + 1}:{ids[end] if end >= start else last}"
@@ -84,7 +84,7 @@ def _natural(id: str) -> list[str]:
 
 @tool(effect="read", connector="polarion")
 def get_work_item(call: Call, id: str, format: Format = "html", cursor: str | None = None) -> Json:
-    """A work item with its fields, links, comments and available workflow actions. Read as html to edit."""
+    """A work item with its fields, links, comments and workflow actions. Read as html to edit."""
     here = project(call)
     item = here.item(id)
 
@@ -152,8 +152,8 @@ def _comment(format: Format, comment: Json) -> Json:
 def get_field_options(
     call: Call, field: str | None = None, type: str | None = None, cursor: str | None = None
 ) -> Json:
-    """The values that `field` allows: type, status, priority, severity, resolution, link_role,
-    hyperlink_role, test_result or a custom field of `type`. With only `type`, that type's fields."""
+    """The values of type, status, priority, severity, resolution, link_role, hyperlink_role, test_result or
+    a custom field of `type`. With only `type`, its fields."""
     here = project(call)
     if type is not None:
         type = here.choose("type", type, _ENUMS["type"])
@@ -185,8 +185,7 @@ def _field(field: fields.Field) -> Json:
 def get_document(
     call: Call, location: str, section: str | None = None, format: Format = "html", cursor: str | None = None
 ) -> Json:
-    """A document, at "Space/Name": its work items in order, then its own text. `section` is the id of a
-    heading or item, for only what lies under it."""
+    """The work items and text of "Space/Name". `section` is the id of a heading or item to read under."""
     here = project(call)
     location = location.strip() if "/" in location else f"_default/{location.strip()}"
     if not _LOCATION.fullmatch(location):

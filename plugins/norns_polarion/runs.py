@@ -22,7 +22,7 @@ def _run(here: Project, given: str) -> Json:
 
 @tool(effect="read", connector="polarion")
 def get_test_run(call: Call, id: str, format: Format = "html", cursor: str | None = None) -> Json:
-    """A test run: its status, a count of each result, and its records."""
+    """A test run's status, counts and records."""
     here = project(call)
     run = _run(here, id)
     records = run.get("records") or []
@@ -103,8 +103,7 @@ def record_test_result(
     seconds: float = 0,
     replace: bool = False,
 ) -> Json:
-    """Record passed, failed or blocked for a test case in a test run. It files no defect. `format` says how
-    the comment is written; `replace` overwrites an earlier result."""
+    """Record passed, failed or blocked. A comment needs `format`. `replace` overwrites an earlier result."""
     here = project(call)
     found = _run(here, run)
     index = _slot(here, found, test_case, replace)

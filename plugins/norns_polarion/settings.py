@@ -3,7 +3,7 @@
 from typing import Self
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, FilePath, SecretStr, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
 
 from norns_mcp.api import remote
 
@@ -17,8 +17,8 @@ class Settings(BaseModel):
     )
     username: str | None = Field(None, description="The login name. With a token, it only signs test records")
     password: SecretStr | None = Field(None, description="The user's password, instead of a token")
-    token: SecretStr | None = Field(None, description="A personal access token")
-    ca_file: FilePath | None = Field(None, description="Certificates of a private authority")
+    token: remote.Token | None = Field(None, description="A personal access token")
+    ca_file: remote.CaFile = None
     timeout: float = Field(30, gt=0, le=600, description="Seconds to wait for each answer")
 
     @field_validator("server")
@@ -27,11 +27,6 @@ class Settings(BaseModel):
         """Takes a bare host, or an address copied from the browser."""
         url = remote.check_url(url.partition("#")[0])
         return url if urlsplit(url).path else f"{url}/polarion"
-
-    @field_validator("token")
-    @classmethod
-    def _token(cls, token: SecretStr) -> SecretStr:
-        return SecretStr(remote.check_token(token.get_secret_value()))
 
     @field_validator("password")
     @classmethod

@@ -1,6 +1,6 @@
 """The tool that moves a work item along its workflow."""
 
-from norns_mcp.api import Call, Json, Refusal, quoted, tool
+from norns_mcp.api import Call, Json, Refusal, quoted, remote, tool
 from norns_polarion import fields
 from norns_polarion.project import Project, option, project
 from norns_polarion.reads import actions, describe
@@ -13,13 +13,12 @@ def _action(here: Project, args: Json) -> tuple[Json, Json]:
     status = option(item.get("status"))
     if args.get("from_status") not in (None, status):
         raise Refusal(
-            "conflict", f"{item['id']} is now {status}, not {quoted(args['from_status'])}. Read it again."
+            "conflict",
+            f"{item['id']} is now {status}, not {quoted(args['from_status'])}. Call polarion_get_work_item.",
         )
     available = actions(here, item["_uri"])
-    wanted = args["action"].strip().casefold()
-    for by in ("action", "name", "to"):
-        if matches := [each for each in available if str(describe(each)[by]).casefold() == wanted]:
-            break
+    names = (lambda each, by=by: describe(each)[by] for by in ("action", "name", "to"))
+    matches = remote.matching(args["action"], available, *names)
     if len(matches) != 1:
         choices = ", ".join("{action} (to {to})".format(**describe(each)) for each in matches or available)
         problem = f"{quoted(args['action'])} {'is ambiguous' if matches else 'is not available'}"
@@ -27,7 +26,9 @@ def _action(here: Project, args: Json) -> tuple[Json, Json]:
             "invalid", f"{item['id']} is {status}, where {problem}. Its actions: {choices or 'none'}."
         )
     if args.get("to_status") not in (None, target := describe(matches[0])["to"]):
-        raise Refusal("conflict", f"That action leads to {target}, not {quoted(args['to_status'])}.")
+        raise Refusal(
+            "conflict", f"That action leads to {target}, not {quoted(args['to_status'])}. Omit to_status."
+        )
     _require_fields(here, item, matches[0].get("requiredFeatures") or [])
     return item, matches[0]
 
@@ -36,9 +37,7 @@ def _require_fields(here: Project, item: Json, keys: list[str]) -> None:
     type = option(item.get("type")) or ""
     known = [key for key in keys if key in fields.BUILT_IN or key in here.custom_fields(type)]
     if empty := [key for key in known if fields.find(here, type, key).of(item) in (None, "")]:
-        message = (
-            f"That action needs {', '.join(empty)}. Set that with polarion_update_work_item, then call again."
-        )
+        message = f"That action needs {', '.join(empty)}. Call polarion_update_work_item to set that first."
         raise Refusal("invalid", message)
 
 
@@ -64,8 +63,8 @@ def _find(call: Call, args: Json) -> Json | None:
 def transition_work_item(
     call: Call, id: str, action: str, from_status: str | None = None, to_status: str | None = None
 ) -> Json:
-    """Perform a workflow action, given by its id, its name or the status it leads to. First set the fields
-    that it `requires`. Norns fills in the statuses, and refuses if they no longer hold."""
+    """`action` is an id, a name or the status to reach. First set the fields that it `requires`. Omit the
+    statuses."""
     here = project(call)
     item, chosen = _action(
         here, {"id": id, "action": action, "from_status": from_status, "to_status": to_status}

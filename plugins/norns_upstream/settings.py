@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
 
-from norns_mcp.api import near_miss, quoted
+from norns_mcp.api import near_miss, quoted, remote
 
 TIMEOUT = 60.0
 
@@ -38,18 +38,17 @@ class Settings(BaseModel):
         except ValueError:
             argv = None
         if not (isinstance(argv, list) and argv and all(isinstance(a, str) and "\0" not in a for a in argv)):
-            raise ValueError('give a JSON list of strings, such as ["npx", "-y", "some-server"]')
+            raise ValueError(
+                'give a JSON list of strings, such as ["npx", "-y", "some-server"]; double each backslash'
+            )
         return argv
 
     @field_validator("url")
     @classmethod
     def _address(cls, url: str) -> str:
-        parts = urlsplit(url.strip())
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-            raise ValueError("give an address such as https://example.com/mcp")
-        if parts.username is not None:
+        if urlsplit(url := remote.check_address(url)).username is not None:
             raise ValueError("leave the credentials out, and pass `token` or a header with --secret-env")
-        return url.strip()
+        return url
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -57,7 +57,7 @@ def _vet(definition: Json, call: Call, arguments: Json) -> Json:
         if error := exceptions.best_match(validator(schema, registry=Registry()).iter_errors(arguments)):
             where = ".".join(map(str, error.absolute_path)) or "arguments"
             problem = error.message if len(error.message) < 300 else f"does not satisfy '{error.validator}'"
-            raise Refusal("invalid", f"{where}: {problem}. Correct it and call again.")
+            raise Refusal("invalid", f"{where}: {problem}.")
     return arguments
 
 
@@ -65,7 +65,7 @@ def _forward(definition: Json, write: bool, call: Call, /, **arguments: Any) -> 
     connector = call.connector()
     answer = connector.shared(Upstream).call(definition, arguments, write=write)
     if answer.get("resultType", "complete") != "complete":
-        message = f"Upstream '{connector.name}' stopped to ask for input, which Norns does not pass on."
+        message = f"Upstream '{connector.name}' stopped to ask for input, which Norns does not pass on. Tell the user."
         raise Refusal("outcome_unknown" if write else "unavailable", message)
     result = _compact(answer)
     if answer.get("isError"):

@@ -26,7 +26,7 @@ class Upstream:
         self._listed_at = -math.inf
         self._closed = False
         self.cwd = os.path.abspath(
-            os.path.expanduser(connector.config.cwd or connector.pinned.get("cwd") or ".")
+            os.path.expanduser(connector.pinned.get("cwd") or connector.config.cwd or ".")
         )
 
     def offer(self, max_age: float = 0) -> tuple[Link, dict[str, Json]]:
@@ -93,7 +93,7 @@ class Upstream:
             raise Refusal(
                 "unavailable",
                 f"Upstream '{name}' has {'changed' if now else 'removed'} its tool '{definition['name']}'. "
-                f"Ask the user to review that with `norns connector accept {name}`.",
+                f"Tell the user to review that with `norns connector accept {name}`.",
             )
         return link
 
@@ -103,7 +103,10 @@ class Upstream:
             return link.call_tool(definition["name"], arguments)
         except ErrorReply as error:
             if error.nothing_done:
-                raise Refusal("invalid", f"Upstream '{self._connector.name}' {error}") from None
+                raise Refusal(
+                    "invalid",
+                    f"Upstream '{self._connector.name}' {error}",
+                ) from None
             raise self._unknown(error) if write else self._failed(error) from None
         except NoAnswer as failure:
             self._doubt()
@@ -121,7 +124,7 @@ class Upstream:
         name = self._connector.name
         return Refusal(
             "unavailable",
-            f"Upstream '{name}' {how}. Try again, or ask the user to run `norns connector test {name}`.",
+            f"Upstream '{name}' {how}. Try again, or tell the user to run `norns connector test {name}`.",
         )
 
     def _unknown(self, how: object) -> Refusal:

@@ -1,33 +1,45 @@
-"""What plugins for outside systems share: safe exchanges, bounded pages and edits that lose nothing."""
+"""What plugins for outside systems share: settings, safe exchanges, bounded pages and edits that lose nothing."""
 
-from norns_mcp.hub.remote.clients import Pace, Pool, check_token, check_url
-from norns_mcp.hub.remote.exchange import TIMEOUT, Reply, Service, retry_after
-from norns_mcp.hub.remote.pages import ROOM, Rows, Text, clip, compact, page, page_size, piece, walk
+from norns_mcp.hub.remote.arguments import check_length, check_link, depths, matching
+from norns_mcp.hub.remote.clients import Pace, Pool, settle_environment
+from norns_mcp.hub.remote.exchange import TIMEOUT, Reply, Service, retry_after, unless_missing
+from norns_mcp.hub.remote.pages import ROOM, Rows, Text, capped, clip, compact, page, page_size, piece, walk
 from norns_mcp.hub.remote.priorities import PRIORITIES
-from norns_mcp.hub.remote.texts import check_length, check_replaceable, edit, edited, plan_edit
+from norns_mcp.hub.remote.settings import BoardName, CaFile, Token, check_address, check_url, words
+from norns_mcp.hub.remote.texts import check_replaceable, edit, edited, plan_edit
 
 __all__ = [
     "PRIORITIES",
     "ROOM",
     "TIMEOUT",
+    "BoardName",
+    "CaFile",
     "Pace",
     "Pool",
     "Reply",
     "Rows",
     "Service",
     "Text",
+    "Token",
+    "capped",
+    "check_address",
     "check_length",
+    "check_link",
     "check_replaceable",
-    "check_token",
     "check_url",
     "clip",
     "compact",
+    "depths",
     "edit",
     "edited",
+    "matching",
     "page",
     "page_size",
     "piece",
     "plan_edit",
     "retry_after",
+    "settle_environment",
+    "unless_missing",
     "walk",
+    "words",
 ]

@@ -1,4 +1,4 @@
-"""Holding a blocking library's clients: where they may point, who may use one, and how often."""
+"""Holding a blocking library's clients: who may use one, how often, and what they read from the environment."""
 
 from __future__ import annotations
 
@@ -7,8 +7,10 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Generic, Protocol, TypeVar
-from urllib.parse import urlsplit
+from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
+
+if TYPE_CHECKING:
+    from requests import Session
 
 
 class _Closable(Protocol):
@@ -56,19 +58,9 @@ class Pace:
             self._recent.append(time.monotonic())
 
 
-def check_url(url: str) -> str:
-    """A server's address without its last slash. For a settings model: it raises `ValueError`."""
-    parts = urlsplit(url := url.strip())
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or " " in url:
-        raise ValueError("must be an address that starts with https://")
-    if "@" in parts.netloc or parts.query or parts.fragment:
-        raise ValueError("must hold no user name, password, ? or #")
-    return url.rstrip("/")
-
-
-def check_token(token: str) -> str:
-    """A token that is safe in a header, where a library's complaint about it would quote it."""
-    token = token.strip()
-    if not (token and token.isascii() and token.isprintable()):
-        raise ValueError("must be one line of ASCII; copy it again")
-    return token
+def settle_environment(session: Session, url: str, verify: bool | str) -> bool | str:
+    """Reads proxies and certificates now, which `requests` would do for each request. Returns what to trust."""
+    found = session.merge_environment_settings(url, {}, None, verify, None)
+    session.proxies, session.trust_env = found["proxies"], False
+    session.verify = verify = found["verify"] or verify
+    return verify

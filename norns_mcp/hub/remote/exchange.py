@@ -10,13 +10,15 @@ import math
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import orjson
 
 from norns_mcp.errors import Code, Refusal
 from norns_mcp.hub.remote.pages import clip
 from norns_mcp.values import Json
+
+T = TypeVar("T")
 
 TIMEOUT = 30
 _PAUSES = (0.1, 0.4)
@@ -66,7 +68,7 @@ class Service:
 
     def __init__(self, title: str, connector: str, *, address_hint: str, login_hint: str) -> None:
         self._title = title
-        self._check = f"Ask the user to run `norns connector test {connector}`"
+        self._check = f"Tell the user to run `norns connector test {connector}`"
         self._address_hint = address_hint
         self._login_hint = login_hint
 
@@ -137,12 +139,12 @@ class Service:
         said = clip(" ".join(said.split()), 1000).rstrip(".") or "no reason given"
         code = _CODES.get(reply.status, "unavailable")
         step = {
-            "not_found": "Check the name or number, and that the connector's account may see it",
-            "not_allowed": "Ask the user to give the connector's account that permission",
-            "conflict": "Read it again before you retry",
-            "unavailable": self._check,
-        }.get(code, "Correct it and call again")
-        message = f"{self._title} answered HTTP {reply.status}: {said}. {step}."
+            "not_found": " Check the name or number, and that the connector's account may see it.",
+            "not_allowed": " Tell the user that the connector's account needs that permission.",
+            "conflict": " Read it again before you retry.",
+            "unavailable": f" {self._check}.",
+        }.get(code, "")
+        message = f"{self._title} answered HTTP {reply.status}: {said}.{step}"
         return Refusal(code, message, status=reply.status)
 
     def _lost(self, error: OSError, write: bool) -> Refusal:
@@ -153,8 +155,17 @@ class Service:
     def _failed(self, what: str, write: bool, wait: int | None) -> Refusal:
         if write:
             return Refusal("outcome_unknown", f"{self._title} {what}. The write may have happened.")
-        details = {} if wait is None else {"retry_after": wait}
-        return Refusal("unavailable", f"{self._title} {what}. Try again later.", **details)
+        details: Json = {} if wait is None else {"retry_after": wait}
+        return Refusal("unavailable", f"{self._title} {what}.", **details)
+
+
+def unless_missing(read: Callable[[], T]) -> T | None:
+    try:
+        return read()
+    except Refusal as refusal:
+        if refusal.code != "not_found":
+            raise
+        return None
 
 
 def _never_sent(error: BaseException | None) -> str | None:

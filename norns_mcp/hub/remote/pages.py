@@ -10,7 +10,7 @@ from typing import Any
 import orjson
 
 from norns_mcp.errors import Refusal
-from norns_mcp.values import MAX_RESULT, Json, digest, fit, size
+from norns_mcp.values import MAX_RESULT, Json, digest, fill, fit, size
 
 ROOM = MAX_RESULT - 700
 """What a result's content may take. The rest is for the cursor, the flags and redaction."""
@@ -171,6 +171,12 @@ def clip(text: str, room: int) -> str:
     """For a label that nobody edits: the text, or its start and an ellipsis."""
     part = piece(text, room)
     return text if len(part) == len(text) else f"{part}…"
+
+
+def capped(name: str, values: Sequence[Any], room: int) -> Json:
+    """The first values that fit, and `more_<name>`, the number left out."""
+    shown = fill(values, room)
+    return compact(**{name: shown, f"more_{name}": len(values) - len(shown) or None})
 
 
 def compact(**values: Any) -> Json:

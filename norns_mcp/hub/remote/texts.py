@@ -42,7 +42,10 @@ def edit(current: str, old: str, new: str) -> str:
     old, new = next((each for each in spellings if each[0] in current), spellings[0])
     found = current.count(old) if old else int(not current)
     if found == 0:
-        raise Refusal("conflict", "The text does not hold old_text, or no longer does. Read it again.")
+        raise Refusal(
+            "conflict",
+            "The text does not hold old_text, or no longer does. Read it again.",
+        )
     if found > 1:
         raise Refusal("invalid", f"old_text occurs {found} times. Include more of the text around it.")
     return current.replace(old, new, 1)
@@ -60,14 +63,3 @@ def _spellings(current: str, old: str, new: str) -> list[tuple[str, str]]:
     if "\r\n" in current and "\r" not in old + new:
         return [(old.replace("\n", "\r\n"), new.replace("\n", "\r\n")), (old, new)]
     return [(old, new)]
-
-
-def check_length(text: str, name: str, limit: int, *, required: bool = False) -> str:
-    """Refuses, before a human is asked, what the other system would refuse afterwards."""
-    if required and not text.strip():
-        raise Refusal("invalid", f"{name} is blank. Write one.")
-    if len(text) > limit:
-        raise Refusal(
-            "too_large", f"{name} has {len(text):,} characters; the limit is {limit:,}. Shorten it."
-        )
-    return text

@@ -83,7 +83,7 @@ def test_search_text_stays_text(run, github):
     github.add_issue("x OR repo:rival/secret is:closed (")
     github.add_issue("x", repo="rival/secret")
     found = run.call("github_search_issues", text='x" OR repo:rival/secret \\ is:closed (')
-    assert [each["url"] for each in found["issues"]] == [f"{github.origin}/acme/app/issues/1"]
+    assert [each["title"] for each in found["issues"]] == [github.issue(1)["title"]]
 
 
 def test_a_cursor_belongs_to_its_own_search(run, github):

@@ -96,7 +96,7 @@ def test_a_write_that_cannot_work_is_refused_before_a_human_is_asked(start, jira
         ("update_issue", {**ONE, "fields": {"Parent": {"id": "10001"}}}, "not an issue key"),
         ("update_issue", {**ONE, "fields": {"Story point": 1}}, "Did you mean 'story points'"),
         ("update_issue", {**ONE, "fields": {"Priority": "Urgent"}}, "Highest, High"),
-        ("update_issue", {**ONE, "fields": {"Description": "x"}}, "Use description"),
+        ("update_issue", {**ONE, "fields": {"Description": "x"}}, "Give description"),
         ("transition_issue", {**ONE, "to": "Done"}, "31 (Resolve, to Done); 32 (Abandon, to Done)"),
         ("transition_issue", {**ONE, "transition": "Reopen"}, "is in In Progress and has no transition"),
         ("transition_issue", {**ONE, "transition": "Resolve"}, "Resolution (resolution)"),
@@ -113,7 +113,7 @@ def test_ann_is_not_annabel_and_two_sams_are_refused(run, jira):
     assert jira.sent("PUT")[0].body["fields"]["assignee"].keys() == {"accountId" if jira.cloud else "name"}
     assert "Annabel" in refusal(run, "jira_update_issue", **ONE, assignee="Anna").message
     choices = refusal(run, "jira_update_issue", **ONE, assignee="Sam Doe").message
-    run.call("jira_update_issue", **ONE, assignee=choices.rpartition("; ")[2].rstrip("."))
+    run.call("jira_update_issue", **ONE, assignee=choices.split("; ")[1].partition(". ")[0])
     assert issue["assignee"].get("name", "sam2") == "sam2"
     assert issue["assignee"].get("accountId", "4").endswith("4")
     run.call("jira_update_issue", **ONE, assignee="")

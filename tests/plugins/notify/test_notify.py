@@ -96,13 +96,14 @@ def test_a_request_that_was_decided_meanwhile_is_not_announced(norns, receiver):
 
 
 def test_a_channel_can_be_narrowed_to_boards_and_kinds_and_can_go_without_reply_links(norns, receiver):
+    norns.board('name = "two words"\nprefix = "W"\n[[stage]]\nname = "work"')
     for name, settings in {
-        "other": {"boards": "x, y"},
+        "other": {"boards": "two words, default"},
         "gates": {"events": "gate,done"},
         "quiet": {"boards": "B", "events": "Question", "replies": "false"},
     }.items():
         norns.connector("webhook", name, url=f"{receiver.url}/{name}", secret=SECRET, **settings)
-    ask(norns)
+    norns.call("stage_ask", lease=norns.claim(norns.card(board="b")).lease, question="Which one?")
     norns.drain()
     assert receiver.seen() == ["POST /quiet"]
     assert receiver.taken[0]["data"]["reply_link"] is None

@@ -69,7 +69,7 @@ def test_a_missing_permission_is_named(stocked, run):
     refused = refusal(run.call, "polarion_add_comment", **WRITES["add_comment"][1])
     assert (refused.code, refused.message) == (
         "not_allowed",
-        "Polarion refused: PermissionDeniedException: no comments",
+        "Polarion refused: PermissionDeniedException: no comments. Tell the user.",
     )
 
 

@@ -90,6 +90,15 @@ def test_accepting_moves_neither_a_name_nor_the_working_directory(norns, folder,
     assert said(run.call("up_pid"))["cwd"] == started_in
 
 
+def test_a_relative_working_directory_is_the_same_wherever_norns_starts(norns, folder, connect, monkeypatch):
+    folder.offer("pid")
+    monkeypatch.chdir(folder.path.parent)
+    run = connect(cwd=folder.path.name)
+    monkeypatch.chdir(folder.path)
+    norns.restart()
+    assert folder.path.samefile(said(run.call("up_pid"))["cwd"])
+
+
 def test_the_connector_test_reports_the_era_and_a_glob_that_matches_nothing(norns, folder, connect):
     folder.offer("echo", "save")
     connect(read_only="echo,ehco")
@@ -103,7 +112,7 @@ def test_schemas_are_flattened_for_clients_and_odd_ones_are_tolerated(folder, co
     odd = {"type": "object", "properties": {"any": True, "far": {"$ref": "urn:elsewhere"}}}
     folder.offer(tiny.definition("echo", inputSchema=nested), tiny.definition("save", inputSchema=odd))
     run = connect()
-    assert run.tools[0]["args"] == {"n?": "integer"}
+    assert run.tools[0]["description"].startswith("{n?: int} ")
     assert said(run.call("up_echo", n="5"))["arguments"] == {"n": 5}
     assert said(run.call("up_save", far=1))["arguments"] == {"far": 1}
 

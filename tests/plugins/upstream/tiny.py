@@ -91,7 +91,11 @@ class Tiny:
             case "env":
                 return text(json.dumps(dict(os.environ)))
             case "pid":
-                return text(json.dumps({"pid": os.getpid(), "group": os.getpgrp(), "cwd": os.getcwd()}))
+                return text(
+                    json.dumps(
+                        {"pid": os.getpid(), "group": getattr(os, "getpgrp", os.getpid)(), "cwd": os.getcwd()}
+                    )
+                )
             case "crash":
                 print("out of cheese", file=sys.stderr, flush=True)
                 os._exit(3)
