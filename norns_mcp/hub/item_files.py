@@ -1,13 +1,15 @@
 """The items in a CSV or JSON file, one at a time."""
 
 import csv
+import io
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from itertools import islice
 from operator import itemgetter
 from pathlib import Path
 from types import SimpleNamespace
 from typing import IO, Any
+from unicodedata import normalize
 
 from norns_mcp.errors import Refusal, quoted
 from norns_mcp.hub.contracts import Item
@@ -24,6 +26,7 @@ COLUMNS: dict[str, tuple[str, ...]] = {
 """The headings that each field goes by, the likeliest first."""
 HEADER_WITHIN = 30
 _DELIMITERS = ",;\t|"
+_JSON = (".json", ".jsonl", ".ndjson")
 _LISTS = ("issues", "items", "cards", "data", "results")
 
 
@@ -47,17 +50,23 @@ class ItemFile:
     def __iter__(self) -> Iterator[tuple[str, Item]]:
         try:
             with self.path.open(encoding="utf-8-sig") as file:
-                is_json = (
-                    re.match(r"\s*(\{|\[\s*[{\]])", file.read(4096)) or self.path.suffix.lower() == ".json"
-                )
+                if not (start := file.read(4096)):
+                    raise Refusal("invalid", f"{self.path} is empty. Export it again.")
+                is_json = re.match(r"\s*(\{|\[\s*[{\]])", start) or self.path.suffix.lower() in _JSON
                 for place, fields in self._objects(file) if is_json else self._rows(file):
                     yield place, self._item(place, fields)
         except UnicodeDecodeError:
             raise Refusal(
                 "invalid", f"{self.path} is not UTF-8. Save it again as 'CSV UTF-8', or as UTF-8."
             ) from None
+        except io.UnsupportedOperation:
+            raise Refusal(
+                "invalid", f"{self.path} is a pipe, and is read twice. Save it as a file first."
+            ) from None
         except OSError as error:
-            raise Refusal("not_found", f"Cannot read {self.path}: {error.strerror}.") from None
+            raise Refusal(
+                "not_found", f"Cannot read {self.path}: {error.strerror}. Check the path."
+            ) from None
 
     def refusal(self, place: str, message: str) -> Refusal:
         return Refusal("invalid", f"{self.path}, {place}: {message}")
@@ -69,6 +78,11 @@ class ItemFile:
             for field, known in self._headings.items()
             if (name := next((each for each in known if each in headings), None)) is not None
         }
+
+    def _require_named(self, place: str, found: Container[str]) -> None:
+        if missing := [field for field in self._named if field not in found]:
+            heading = quoted(self._headings[missing[0]][0])
+            raise self.refusal(place, f"no column is headed {heading}. Correct --column {missing[0]}.")
 
     def _header(self, file: IO[str]) -> tuple[str, int]:
         """The delimiter and the row under which most fields are named. Titles and notes may stand above it."""
@@ -98,8 +112,7 @@ class ItemFile:
         try:
             header = next(islice(reader, above, None))
             positions = self._positions(header)
-            if missing := [field for field in self._named if field not in positions]:
-                raise self.refusal(place, f"no column is headed {quoted(self._headings[missing[0]][0])}.")
+            self._require_named(place, positions)
             others = (name.strip() for index, name in enumerate(header) if index not in positions.values())
             self.unused = list(dict.fromkeys(filter(None, others)))
             place = f"line {reader.line_num + 1}"
@@ -124,16 +137,20 @@ class ItemFile:
         import ijson
 
         number, as_bytes = 0, SimpleNamespace(read=lambda size: file.read(size).encode())
+        found: set[str] = set()
         try:
             file.seek(0)
             prefix = _list_in(ijson.parse(as_bytes, multiple_values=True))
             file.seek(0)
             for number, value in enumerate(ijson.items(as_bytes, prefix, multiple_values=True), 1):
-                yield f"item {number}", self._fields(f"item {number}", value)
+                found.update(fields := self._fields(f"item {number}", value))
+                yield f"item {number}", fields
         except ijson.JSONError as error:
             cause = re.split(r"\.?(?:\\n|\n)", str(error).removeprefix("b'"))[0]
             place = f"after item {number}" if number else "at its start"
-            raise self.refusal(place, f"not valid JSON: {cause}.") from None
+            raise self.refusal(place, f"not valid JSON: {cause}. Correct it, or export it again.") from None
+        if number:
+            self._require_named("every item", found)
 
     def _fields(self, place: str, value: object) -> dict[str, Any]:
         if not isinstance(value, dict):
@@ -151,9 +168,14 @@ class ItemFile:
             raise self.refusal(
                 place, "its id or url is too long, or holds a NUL. Leave it out: --column id= or url=."
             )
+        if re.fullmatch(r"[0-9][.,][0-9]+E\+[0-9]+", own):
+            raise self.refusal(
+                place, f"a spreadsheet has rounded the id to {own}. Format the column as text."
+            )
         # A spreadsheet may save the id 12 as 12.0.
         own = re.sub(r"^([0-9]+)[.,]0$", r"\1", own)
-        external_id = self._prefix + (own or f"file:{digest([title.split(), body.split()])[:24]}")
+        words = [normalize("NFC", text).split() for text in (title, body)]
+        external_id = self._prefix + normalize("NFC", own or f"file:{digest(words)[:24]}")
         return Item(external_id, title, body, url or None, self._priority(place, priority))
 
     def _text(self, place: str, field: str, value: Any) -> str:
@@ -166,7 +188,9 @@ class ItemFile:
         return "" if value is None else str(value).strip()
 
     def _priority(self, place: str, text: str) -> int:
-        if number := re.fullmatch(r"([+-]?[0-9]{1,6})([.,]0{1,2})?", text.replace("\u2212", "-")):
+        if number := re.fullmatch(
+            r"([+-]?[0-9]{1,6})([.,]0{1,2})?", normalize("NFKC", text).replace("\u2212", "-")
+        ):
             return int(number[1])
         if text.casefold() not in PRIORITIES:
             advice = "Use a whole number or Highest to Lowest, or leave it out: --column priority=."

@@ -1,5 +1,6 @@
 import json
 import tracemalloc
+import unicodedata
 
 import pytest
 
@@ -78,6 +79,19 @@ def test_rows_without_an_id_are_known_by_their_text(load):
     assert load("title\nThree\nTwo \n", "--json", name="renamed.csv").json["cards"] == ["B-3"]
 
 
+def test_a_mac_spelling_of_an_accent_makes_no_second_card(load):
+    for text in ("title\nCaf\u00e9\n", "id,title\nGr\u00f6\u00dfe-1,Size\n"):
+        assert load(text, "--json").json["created"] == 1
+        assert load(unicodedata.normalize("NFD", text), "--json").json["created"] == 0
+
+
+def test_a_named_key_that_no_json_item_has_is_refused(norns, load):
+    items = '[{"title": "One"}, {"title": "Two", "text": "Body"}]'
+    assert "headed 'txet'" in load(items, "--column", "body=txet").err
+    assert load(items, "--column", "body=text").status == 0
+    assert [each[2] for each in cards(norns)] == ["", "Body"]
+
+
 def test_another_lists_row_numbers_are_not_taken_for_known_items(norns, load):
     load("id,title\n1,Brakes\n")
     assert load("id,title\n1.0,Brakes\n", "--json").json["existing"] == 1
@@ -104,11 +118,12 @@ def test_a_bad_file_is_refused_in_one_line_before_any_card_is_made(norns, load):
         (CLEAN + "A-3,Stop, then go,Body,1\n", "line 5: it has more cells"),
         (CLEAN + 'A-3,"Unclosed\nA-4,Swallowed\n', "line 5: unexpected end"),
         (SAVED["jira.csv"] + "Exported on Monday\n", "line 5: it ends before"),
+        (CLEAN + "1.23457E+11,Rounded\n", "line 5: a spreadsheet has rounded the id"),
         (CLEAN + "norns:schedule:x,Mine\n", "cannot start with"),
         ('[{"title": "One"}, {"title": ', "not valid JSON"),
         ('[{"title": "One"}, 2]', "item 2"),
         ('[{"title": "One", "body": {"type": "doc"}}]', "body is not text"),
-        ("", "no column"),
+        ("", "is empty"),
     ]:
         result = load(content)
         assert (result.status, result.err.count("\n")) == (1, 1) and words in result.err, result.err
