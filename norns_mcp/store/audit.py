@@ -97,7 +97,8 @@ def mistyped(tx: Tx) -> Iterator[tuple[str, int]]:
     kinds = {int: "integer", float: "real", str: "text", bytes: "blob"}
     for table in metadata.sorted_tables if tx.store.local else ():
         for column in table.c if "id" in table.c else ():
-            allowed = [sa.literal_column(f"'{each}'") for each in ("null", kinds[column.type.python_type])]
+            kind = kinds[column.type.python_type]
+            allowed: list[Any] = [sa.literal_column(f"'{each}'") for each in ("null", kind)]
             wrong = sa.select(sa.func.min(table.c.id)).where(sa.func.typeof(column).not_in(allowed))
             (row,) = tx.cursor.execute(str(wrong)).fetchall()[0]
             if row is not None:
