@@ -46,7 +46,9 @@ def write_private(path: Path, text: str, *, replace: bool = True) -> None:
     """Writes a whole file or none, readable by its owner alone. Without `replace`, an existing one wins."""
     from tempfile import NamedTemporaryFile
 
-    with NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, prefix=path.name, delete=False) as draft:
+    with NamedTemporaryFile(
+        "w", encoding="utf-8", newline="", dir=path.parent, prefix=path.name, delete=False
+    ) as draft:
         draft.write(text if text.endswith("\n") else f"{text}\n")
         draft.flush()
         os.fsync(draft.fileno())

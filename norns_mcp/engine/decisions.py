@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from norns_mcp.engine import effects, events, handoffs, requests, revisions
+from norns_mcp.engine import effects, events, handoffs, requests
 from norns_mcp.engine.actors import Human
 from norns_mcp.engine.flow import Flow
 from norns_mcp.errors import Refusal
@@ -105,6 +105,8 @@ def _decide_for_hub(tx: Tx, human: Human, request: Row, decision: Decision) -> J
     human.require("admin", board.name if board else None)
     _sign(tx, human, requests.stream_of(board), request, decision)
     if request.kind == "proposal" and decision.verdict == "approve":
+        from norns_mcp.engine import revisions
+
         return {"board": revisions.accept(tx, human, request.shown)}
     return {}
 

@@ -1,14 +1,14 @@
 """Humans and their keys. A password is never stored: it only unwraps the Ed25519 key that signs."""
 
+from __future__ import annotations
+
 import os
 from base64 import b64decode, b64encode, urlsafe_b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import scrypt
+from typing import TYPE_CHECKING
 from unicodedata import normalize
-
-from cryptography.fernet import Fernet, InvalidToken
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from norns_mcp.engine import events, requests
 from norns_mcp.engine.actors import EVERY_BOARD, NORNS, Human
@@ -16,6 +16,9 @@ from norns_mcp.errors import Refusal, quoted
 from norns_mcp.store import tables
 from norns_mcp.store.database import Row, Store, Tx
 from norns_mcp.values import check_text
+
+if TYPE_CHECKING:
+    from cryptography.fernet import Fernet
 
 FREE_ATTEMPTS = 5
 
@@ -29,7 +32,7 @@ class NewKey:
     wrapped: str
 
     @classmethod
-    def under(cls, password: str) -> "NewKey":
+    def under(cls, password: str) -> NewKey:
         if not check_text(password, "The password", 1024).strip():
             raise Refusal("invalid", "The password is empty. Choose one.")
         seed, salt = os.urandom(32), b64encode(os.urandom(16)).decode()
@@ -37,12 +40,16 @@ class NewKey:
 
 
 def _lock(password: str, salt: str) -> Fernet:
+    from cryptography.fernet import Fernet
+
     typed = normalize("NFKC", password).encode(errors="replace")
     stretched = scrypt(typed, salt=b64decode(salt), n=2**15, r=8, p=3, maxmem=2**26, dklen=32)
     return Fernet(urlsafe_b64encode(stretched))
 
 
 def human(user: Row, seed: bytes) -> Human:
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
     private = Ed25519PrivateKey.from_private_bytes(seed)
     return Human(
         user.name, user.roles, b64encode(private.public_key().public_bytes_raw()).decode(), private.sign, seed
@@ -144,6 +151,8 @@ def reset(tx: Tx, name: str | None, key: NewKey) -> Human:
 
 def unlock(store: Store, name: str | None, password: str) -> Human:
     """Checks a password. Guesses are slowed down for each user, across all processes."""
+    from cryptography.fernet import InvalidToken
+
     user, key = store.write(_attempt, name)
     try:
         seed = _lock(password, key.salt).decrypt(key.wrapped)

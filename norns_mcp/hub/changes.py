@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
+from weakref import WeakValueDictionary
 
 if TYPE_CHECKING:
     from norns_mcp.hub.hub import Hub
@@ -25,6 +26,7 @@ class Changes:
         self._waiting = 0
         self._watching = False
         self._stamp: object = None
+        self._turns: WeakValueDictionary[object, threading.Semaphore] = WeakValueDictionary()
         self.count = 0
         """Rises after a commit, while anybody waits."""
 
@@ -37,6 +39,17 @@ class Changes:
             if found or left <= 0 or self._hub.stopping.is_set():
                 return found
             self.wait(seen, min(left, LOOK_ANYWAY_SECONDS))
+
+    def in_turn(self, key: object, look: Callable[[], object], seconds: float) -> None:
+        """As `until`, for callers that all look for the same thing: one looks, and the others queue behind it."""
+        deadline = time.monotonic() + seconds
+        with self._changed:
+            turn = self._turns.setdefault(key, threading.Semaphore())
+        if turn.acquire(timeout=seconds):
+            try:
+                self.until(look, deadline - time.monotonic())
+            finally:
+                turn.release()
 
     def wait(self, seen: int, seconds: float) -> int:
         """Waits until `count` is past `seen`, and returns it."""

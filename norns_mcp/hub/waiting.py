@@ -46,8 +46,8 @@ def _for_writes(hub: Hub, place: Place, seconds: float) -> list[Json]:
 
 
 def for_work(turn: Turn, wanted: Wanted, seconds: float) -> Json | Later:
-    hub = turn.hub
-    hub.changes.until(lambda: hub.read(engine.claims.has_work, turn.agent, wanted), seconds)
+    hub, alike = turn.hub, (turn.agent, repr(wanted))
+    hub.changes.in_turn(alike, lambda: hub.read(engine.claims.has_work, turn.agent, wanted), seconds)
     if hub.read(engine.tokens.confined, turn.agent) is None:
         raise Refusal("not_allowed", "The token has been revoked or has expired. Tell the user.")
     return stages.claim(turn, wanted)

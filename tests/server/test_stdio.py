@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -238,6 +239,7 @@ def sender(norns, tmp_path, monkeypatch):
 
 
 @pytest.mark.promise(6)
+@pytest.mark.skipif(sys.platform == "win32", reason="It needs SIGKILL.")
 @pytest.mark.parametrize(
     ("moment", "sent", "status"), [("before", 0, "outcome_unknown"), ("after", 1, "done")]
 )
