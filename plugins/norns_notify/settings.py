@@ -55,7 +55,9 @@ class Apprise(_Channel):
         try:
             import apprise
         except ImportError:
-            raise ValueError("this needs the `notify` extra: install norns-mcp[notify]") from None
+            raise ValueError(
+                'this needs an extra. In your clone of Norns, run: pip install ".[notify]"'
+            ) from None
         services = apprise.Apprise()
         if not services.add(url.get_secret_value()) or len(services) != 1:
             raise ValueError("must be one URL that Apprise knows; add a connector for each")
