@@ -30,8 +30,6 @@ class Store:
         self.local = not url
         self.cache: dict[Any, Any] = {}
         """For what never changes once stored, such as a revision of a board."""
-        self.exposed = False
-        """Whether this process serves other hosts, which the checks that it asks for must remember."""
         self.redact: Callable[[Any], Any] = lambda value: value
         self.on_event: Callable[[Tx, Row], None] = lambda tx, event: None
         self.on_jobs: Callable[[], None] = lambda: None

@@ -208,7 +208,8 @@ class PostgreSQL(Driver):
             import psycopg
         except ImportError:
             raise Refusal(
-                "unavailable", "PostgreSQL needs the `postgres` extra: install norns-mcp[postgres]."
+                "unavailable",
+                'PostgreSQL needs an extra. In your clone of Norns, run: pip install ".[postgres]"',
             ) from None
         self.conninfo = f"postgresql://{rest}"
         self.dbapi = psycopg

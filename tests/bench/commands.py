@@ -5,14 +5,12 @@ import shutil
 import subprocess
 from contextlib import ExitStack
 
-import click
-
 from norns_mcp import engine
-from norns_mcp.cli.main import norns
 from norns_mcp.engine.users import NewKey
 from norns_mcp.testing.kit import PASSWORD
 from tests.bench import growth, timing
 from tests.bench.clients import Home
+from tests.docs.reference import commands
 from tests.plugins.upstream.support import Folder
 from tests.support import repos
 from tests.support.boards import auto, board
@@ -24,15 +22,6 @@ from tests.worker.support import configure
 
 SIGNED = "--password-stdin"
 PLAN = "<- notes\n    <= Write the notes.\n    <- changes\n        <= List the changes.\n        <- log\n"
-
-
-def _every_command(group=norns, *path):
-    for name in group.list_commands(context := click.Context(group)):
-        command = group.get_command(context, name)
-        if not isinstance(command, click.Group) or command.invoke_without_command:
-            yield " ".join([*path, name])
-        if isinstance(command, click.Group):
-            yield from _every_command(command, *path, name)
 
 
 class Shell(Home):
@@ -259,4 +248,6 @@ def _rows(homes):
 def main(homes):
     rows = list(_rows(homes))
     growth.table("Commands", homes.sizes, rows)
-    growth.require(_every_command(), [row[0] for row in rows])
+    growth.require(
+        [context.command_path.removeprefix("norns ") for _, context in commands()], [row[0] for row in rows]
+    )
