@@ -23,6 +23,8 @@ from norns_mcp.server import app, messages
 from norns_mcp.values import MAX_MESSAGE
 
 LAST_ANSWERS_SECONDS = 5
+FIRST_ANSWERS_SECONDS = 60
+"""Instead, if the input ends before the home has been opened, which on a busy machine takes longer."""
 UNLISTED_SECONDS = 1.5
 """Background work starts after the first tool list, so as not to delay it; or after this long without one."""
 
@@ -30,7 +32,8 @@ UNLISTED_SECONDS = 1.5
 class Wire(asyncio.Protocol):
     """Both of the SDK's streams: lines in, messages out, and back."""
 
-    def __init__(self) -> None:
+    def __init__(self, hub: Hub) -> None:
+        self._hub = hub
         self.write: Callable[[bytes], object] = lambda data: None
         self._line = bytearray()
         self._overflowed = False
@@ -66,7 +69,8 @@ class Wire(asyncio.Protocol):
         self.data_received(b"\n")
         self._ended = True
         self._news.set()
-        asyncio.get_running_loop().call_later(LAST_ANSWERS_SECONDS, self.stop)
+        seconds = LAST_ANSWERS_SECONDS if self._hub.is_ready else FIRST_ANSWERS_SECONDS
+        asyncio.get_running_loop().call_later(seconds, self.stop)
 
     def stop(self) -> None:
         self._ended, self._unanswered = True, -(2**31)
@@ -139,7 +143,7 @@ async def _connect(wire: Wire, reading: int, writing: int) -> asyncio.WriteTrans
 
 
 async def _serve(hub: Hub, agent: Agent, pipes: tuple[int, int]) -> None:
-    loop, wire = asyncio.get_running_loop(), Wire()
+    loop, wire = asyncio.get_running_loop(), Wire(hub)
     transport = await _connect(wire, *pipes)
     if sys.platform != "win32":
         for each in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
