@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from norns_mcp.store.tables import metadata
+from norns_mcp.store.tables import counts, metadata
 
 Line = tuple[str, dict[str, Any]]
 """A table's name, and one of its rows."""
@@ -35,14 +35,24 @@ def read(connection: sa.Connection) -> Generator[Line, None, None]:
 
 def load(connection: sa.Connection, lines: Iterable[Line]) -> None:
     """Into empty tables."""
-    known = tables(connection)
+    known, postgresql = tables(connection), connection.dialect.name == "postgresql"
     for name, group in groupby(lines, key=lambda line: line[0]):
         for batch in _batches(row for _, row in group):
             connection.execute(known[name].insert(), batch)
-        if connection.dialect.name == "postgresql":
+            if postgresql and name in ("cards", "visits"):
+                _rewrite_counters(connection)
+        if postgresql:
             last = sa.select(sa.func.max(known[name].c.id)).scalar_subquery()
             connection.execute(sa.select(sa.func.setval(sa.func.pg_get_serial_sequence(name, "id"), last)))
             connection.exec_driver_sql(f"ANALYZE {name}")
+
+
+def _rewrite_counters(connection: sa.Connection) -> None:
+    """Each bump passes all of a counter's versions since the transaction began, which would be quadratic."""
+    rows = [dict(row) for row in connection.execute(counts.select()).mappings()]
+    connection.exec_driver_sql("TRUNCATE counts")
+    if rows:
+        connection.execute(counts.insert(), rows)
 
 
 def _batches(rows: Iterable[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:

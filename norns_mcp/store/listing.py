@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from sqlalchemy import bindparam as param
 
 from norns_mcp.store.queries import listed
-from norns_mcp.store.query import Query
+from norns_mcp.store.query import REPLAN, Query
 from norns_mcp.store.tables import BUSY, cards, visits
 
 Search = Literal["index", "scan"]
@@ -28,7 +28,7 @@ def terms(dialect: str, search: Search | None, words: list[str]) -> str | list[s
 
 def _has_words(dialect: str) -> Any:
     if dialect != "sqlite":
-        return sa.text("string_to_array(terms, ' ') @> string_to_array(:terms, ' ')")
+        return sa.text("words(terms) @> string_to_array(:terms, ' ')")
     word = _SPACE.concat(sa.column("value")).concat(_SPACE)
     absent = sa.func.instr(_SPACE.concat(cards.c.terms).concat(_SPACE), word) == sa.literal_column("0")
     return ~listed(dialect, "terms", sa.Text).where(absent).exists()
@@ -93,6 +93,7 @@ def page(stage: bool, card_status: bool, track_status: str | None, search: Searc
             if search:
                 where.append(_has_words(dialect))
         found = _lines(dialect).where(*where, order < param("before"))
+        found = found.suffix_with(REPLAN, dialect="postgresql") if search else found
         return found.order_by(order.desc()).limit(param("limit", type_=sa.Integer))
 
     return Query(build)

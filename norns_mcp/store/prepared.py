@@ -14,6 +14,8 @@ from psycopg.adapt import PyFormat, Transformer
 from psycopg.pq import ExecStatus
 from psycopg.pq.abc import PGresult
 
+from norns_mcp.store.query import REPLAN
+
 MAX_PREPARED = 1000
 _PLACEHOLDER = re.compile(r"%(?:\((\w+)\))?s|%%")
 _TUPLE: Callable[[Sequence[Any]], tuple[Any, ...]] = tuple
@@ -56,7 +58,8 @@ class Cursor:
         return self
 
     def _prepare(self, sql: str, statement: bytes, types: Sequence[int] | None) -> bytes:
-        name = b"norns_%d" % len(self._names) if len(self._names) < MAX_PREPARED else b""
+        kept = len(self._names) < MAX_PREPARED and REPLAN not in sql
+        name = b"norns_%d" % len(self._names) if kept else b""
         _checked(self._libpq.prepare(name, statement, types))
         if name:
             self._names[sql, types] = name

@@ -8,6 +8,8 @@ import orjson
 import sqlalchemy as sa
 
 Row = SimpleNamespace
+REPLAN = "/* replan */"
+"""Marks a statement whose best plan depends on its values, so that PostgreSQL keeps none."""
 
 
 def columns(table: sa.Table) -> list[sa.Column[Any]]:

@@ -25,7 +25,10 @@ def _counters(slot: str) -> list[tuple[str, str, str, str]]:
 def statements(dialect: str) -> list[str]:
     if dialect == "postgresql":
         return [
-            "CREATE INDEX cards_search ON cards USING gin (string_to_array(terms, ' '))",
+            # Told the true cost, the planner reads cards in order only for words that are common enough.
+            "CREATE FUNCTION words(text) RETURNS text[] LANGUAGE plpgsql IMMUTABLE STRICT COST 500 AS "
+            "$$BEGIN RETURN string_to_array($1, ' '); END$$",
+            "CREATE INDEX cards_search ON cards USING gin (words(terms))",
             *(
                 f"CREATE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN {body} RETURN NULL; END$$; "
                 f"CREATE TRIGGER {name} AFTER {event} ON {table} FOR EACH ROW EXECUTE FUNCTION {name}()"

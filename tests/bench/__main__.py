@@ -28,6 +28,7 @@ from tests.support.programs import ROOT
 PARTS = {
     "peers": peers.main,
     "tools": tools.main,
+    "postgresql": tools.on_postgresql,
     "pages": pages.main,
     "commands": commands.main,
     "process": process.main,

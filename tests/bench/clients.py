@@ -34,9 +34,9 @@ def request(connection, *parts):
 class Home:
     """What is done here is not timed."""
 
-    def __init__(self, stack, home, size, seed):
+    def __init__(self, stack, home, size, seed, url=""):
         self.stack, self.folder, self.size = stack, home.parent, size
-        self.kit = stack.enter_context(Kit(home))
+        self.kit = stack.enter_context(Kit(home, url))
         self.kit.human = engine.users.unlock(self.kit.hub.store, None, PASSWORD)
         # The board's own vocabulary, but other draws from it.
         self.text = Corpus(seed)

@@ -3,12 +3,17 @@
 import itertools
 from contextlib import ExitStack
 
-from norns_mcp.hub import loop
+import psycopg
+
+from norns_mcp import engine
+from norns_mcp.hub import data, loop
 from norns_mcp.testing import Kit
+from norns_mcp.testing.kit import PASSWORD
 from tests.bench import growth, timing, trackers
 from tests.bench.clients import Http, Stdio
 from tests.support import repos
 from tests.support.boards import board
+from tests.support.postgres import Postgres
 from tests.teams.replicas import token
 
 HERE = {"board": "default"}
@@ -176,6 +181,27 @@ def _measure(homes, kind, *groups):
         clients = {size: kind(stack, home, size, homes.seed) for size, home in homes.copies(stack).items()}
         for group in groups:
             yield from growth.rows({size: group(client) for size, client in clients.items()})
+
+
+def _moved(stack, server, source):
+    """The URL of a new database, after `norns import`."""
+    url = stack.enter_context(server.database())
+    with Kit(source.with_name("team"), url) as kit:
+        data.restore(kit.hub, source, lambda store: engine.users.unlock(store, None, PASSWORD))
+    # What autovacuum would otherwise do in the middle of the timing.
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute("VACUUM ANALYZE")
+        connection.execute("CHECKPOINT")
+    return url
+
+
+def on_postgresql(homes):
+    with ExitStack() as stack:
+        server, samplers = stack.enter_context(Postgres(durable=True)), {}
+        for size, home in homes.copies(stack, homes.among(1000, 100_000)).items():
+            client = Stdio(stack, home, size, homes.seed, _moved(stack, server, home))
+            samplers[size] = _reads(client) | shared(client) | _loop(client)
+        growth.table("Tools over stdio on PostgreSQL", samplers, growth.rows(samplers))
 
 
 def _every_tool(homes):

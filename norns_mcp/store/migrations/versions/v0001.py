@@ -51,7 +51,11 @@ TRIGGERS = {
         ),
     ],
     "postgresql": [
-        ("CREATE INDEX cards_search ON cards USING gin (string_to_array(terms, ' '))"),
+        (
+            "CREATE FUNCTION words(text) RETURNS text[] LANGUAGE plpgsql IMMUTABLE STRICT COST 500 AS "
+            "$$BEGIN RETURN string_to_array($1, ' '); END$$"
+        ),
+        "CREATE INDEX cards_search ON cards USING gin (words(terms))",
         (
             "CREATE FUNCTION count_new_visit() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN INSERT INTO counts "
             "SELECT NEW.board_id, NEW.stage, NEW.status, mod(pg_backend_pid(), 61), 1 WHERE NEW.ended_at IS "
