@@ -95,8 +95,9 @@ class Bench:
                 (self.repo.checkout / name).is_dir() for name in (".venv", "venv", "node_modules")
             ):
                 return CheckResult("could_not_run", refusal.message)
-            for path in worktree.notes["left"]:
-                delete(worktree.path / path)
+            for path in worktree.untracked():
+                if is_under(path, worktree.notes["left"]):
+                    delete(worktree.path / path)
             return None
         worktree.note(installed={"setup": self.setup, "commit": commit})
         return None

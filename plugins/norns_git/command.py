@@ -35,7 +35,7 @@ _ENV = {"GIT_TERMINAL_PROMPT": "0", "GIT_LITERAL_PATHSPECS": "1", "LANGUAGE": "e
 DURABLE = ("-c", "core.fsync=committed", "-c", "core.fsyncMethod=batch")
 PATCH = ("-p", "-M", "--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty")
 READ_SECONDS = 60
-ASK = "Call stage_ask: only a human can mend this."
+ASK = "Call stage_ask, since that takes a human."
 
 Finished = subprocess.CompletedProcess[bytes]
 Head = tuple[bytes, bool]

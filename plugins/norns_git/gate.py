@@ -35,7 +35,7 @@ def verify(call: Call, handoff: Handoff) -> None:
     work, observed = Work(call, handoff.observed["repository"]), handoff.observed
     repo, commit = work.repo, observed["commit"]
     if unresolved := observed.get("unresolved"):
-        raise Refusal("conflict", f"Conflict markers remain in {named(unresolved)}.")
+        raise Refusal("conflict", f"Conflict markers remain in {named(unresolved)}. Resolve them, or reject.")
     remote.obtain(call, repo, observed)
     if pushed := observed.get("pushed"):
         now = remote.fetch(repo, observed["branch"])

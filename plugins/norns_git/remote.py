@@ -26,7 +26,7 @@ def url(repo: Repository) -> str:
     found = repo.git.maybe("remote", "get-url", "--push", NAME)
     if not found:
         raise Refusal(
-            "not_found", f"{repo.id} has no remote named {NAME}. A human can `git remote add` one.", then=ASK
+            "not_found", f"{repo.id} has no remote named {NAME}. Add one with `git remote add`.", then=ASK
         )
     is_path = ":" not in found.partition("/")[0]
     return str((repo.checkout / found).resolve()) if is_path else without_password(found)

@@ -176,3 +176,19 @@ def test_doctor_names_a_missing_runner_and_work_that_was_left_behind(norns, repo
     rows = {row.name: row for row in norns_doctor(Context(norns.hub, "git"))}
     assert (rows["check runner"].status, rows["worktrees"].status) == ("failed", "warning")
     assert "B-1" in rows["worktrees"].detail
+
+
+@pytest.mark.skipif(os.name == "nt", reason="the stand-in for npm is a shell script")
+def test_a_guessed_setup_that_fails_takes_no_submitted_file_from_the_check(
+    norns, repo, start, tmp_path, monkeypatch
+):
+    script = '#!/bin/sh\n[ "$1" = run ] && exec cat made\n[ -e made ] || echo generated > made\nexit 1\n'
+    repos.write(tmp_path, {"bin/npm": script})
+    (tmp_path / "bin" / "npm").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
+    repos.commit(repo, {"package.json": json.dumps({"dependencies": {"a": "1"}, "scripts": {"test": "x"}})})
+    (repo / "node_modules").mkdir()
+    lease = start({"name": "code", "checks": "auto"})
+    assert lease.call("git_run_check")["status"] == "failed"
+    edit(lease, {"made": "the agent's"}).submit()
+    assert request(norns)["checks"][0]["output"] == "the agent's"
