@@ -5,6 +5,7 @@ import json
 import os
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -116,17 +117,14 @@ def _try_out(hub: Hub, plan: Plan, clients: list[Client], board: str) -> list[Js
         found = probe(client, plan.entry(client) or {}, plan.project, board)
         return {"client": client.name, "title": client.title, "next": client.next, **found}
 
-    running = [hub.threads.submit(lambda each=each: attempt(each)) for each in clients]  # type: ignore[misc]
+    running = [hub.threads.submit(partial(attempt, each)) for each in clients]
     return [each.result() for each in running]
 
 
 def _preview(change: Change, own: set[str]) -> Iterator[str]:
     """Any value that the file holds already may be a key, so only Norns's `own` words among them are shown."""
-    old, new, shown = (
-        change.old or "",
-        change.new or "",
-        {json.dumps(each, ensure_ascii=False) for each in own},
-    )
+    old, new = change.old or "", change.new or ""
+    shown = {json.dumps(each, ensure_ascii=False) for each in own}
 
     def masked(found: re.Match[str]) -> str:
         return found[0] if found[2] or found[1] in shown or found[1] not in old else '"…"'

@@ -14,6 +14,7 @@ from norns_mcp.engine.actors import Agent, new_secret
 from norns_mcp.errors import Refusal
 from norns_mcp.hub.context import Context
 from norns_mcp.hub.hub import Hub
+from norns_mcp.hub.remote.settings import check_url
 from norns_mcp.server import app
 from norns_mcp.values import Json
 from norns_mcp.worker import link
@@ -36,14 +37,16 @@ def local(session: Session, profiles: Profiles, repo: str | None, quiet: bool) -
 
 
 def remote(session: Session, profiles: Profiles, url: str, variable: str, quiet: bool) -> Host:
-    if not re.fullmatch(r"https?://[^\s/@]+(/\S*)?", url := url.strip()):
-        raise Refusal("invalid", "--url is the hub's address, such as https://norns.example.com.")
+    try:
+        url = check_url(url)
+    except ValueError:
+        raise Refusal("invalid", "--url is the hub's address, such as https://norns.example.com.") from None
     if not re.fullmatch(r"[!-~]+", token := os.environ.get(variable, "").strip()):
         raise Refusal(
             "invalid", f"Put a worker's token in {variable}. `norns token add NAME --worker` makes one."
         )
     session.hub.connectors.redactor.add(token)
-    way = link.over_http(f"{url.rstrip('/').removesuffix('/mcp')}/mcp", token)
+    way = link.over_http(f"{url.removesuffix('/mcp')}/mcp", token)
     return replace(_host(session, way, profiles, quiet), wakes_on_stop=False)
 
 

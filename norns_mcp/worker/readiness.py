@@ -15,7 +15,9 @@ Connectors = Callable[[str], Connector]
 def model_of(chosen: str | None, connector: Connector) -> str:
     """Refuses if there is no way to chat through this connector."""
     if find_spec("openai") is None:
-        raise Refusal("unavailable", "The openai package is missing. Install norns-mcp[openai].")
+        raise Refusal(
+            "unavailable", 'openai is missing. In your clone of Norns, run: pip install ".[openai]"'
+        )
     if not hasattr(connector.config, "api_key"):
         raise Refusal("invalid", f"Connector '{connector.name}' is not of the kind openai. Name another.")
     if not (model := chosen or connector.config.model):

@@ -24,7 +24,7 @@ def scratch_folder(prefix: str) -> Iterator[Path]:
     with TemporaryDirectory(prefix=prefix, ignore_cleanup_errors=True) as name:
         # Resolved, because on macOS it lies behind a link, and clients compare real paths.
         folder = Path(name).resolve()
-        argv = [sys.executable, "-I", "-S", "-c", _JANITOR, folder]
+        argv = [sys.executable, "-I", "-S", "-c", _JANITOR, name]
         with Popen(argv, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, cwd=folder.parent, **APART) as janitor:
             try:
                 yield folder

@@ -1,16 +1,18 @@
 """The connector that holds the address and key of an OpenAI-compatible API, for `norns work`."""
 
-from pydantic import BaseModel, Field, SecretStr
+from typing import Annotated
 
-from norns_mcp.api import Connector, ConnectorKind, Refusal, hookimpl
+from pydantic import AfterValidator, BaseModel, Field
+
+from norns_mcp.api import Connector, ConnectorKind, Refusal, hookimpl, remote
 
 
 class Settings(BaseModel):
-    base_url: str = Field(
-        "https://api.openai.com/v1", pattern=r"^https?://\S+$", description="The API's address, with its /v1."
+    base_url: Annotated[str, AfterValidator(remote.check_url)] = Field(
+        "https://api.openai.com/v1", description="The API's address, with its /v1."
     )
     model: str | None = Field(None, description="The model, for profiles that name none.")
-    api_key: SecretStr | None = Field(None, description="The key. A local server may need none.")
+    api_key: remote.Token | None = Field(None, description="The key. A local server may need none.")
 
 
 def list_models(connector: Connector) -> str:
@@ -19,7 +21,7 @@ def list_models(connector: Connector) -> str:
     config: Settings = connector.config
     headers = {"Authorization": f"Bearer {config.api_key.get_secret_value()}"} if config.api_key else {}
     try:
-        response = httpx2.get(f"{config.base_url.rstrip('/')}/models", headers=headers, timeout=20)
+        response = httpx2.get(f"{config.base_url}/models", headers=headers, timeout=20)
         models = [each["id"] for each in response.raise_for_status().json()["data"]]
     except (httpx2.HTTPError, ValueError, LookupError, TypeError) as error:
         why = str(error).partition("\n")[0]

@@ -153,13 +153,14 @@ class Plan:
                 else:
                     self._write(change.path.resolve(), change.new)
             except OSError as error:
-                raise Refusal("unavailable", f"Cannot change {change.path}: {error.strerror}.") from None
+                why = f"Cannot change {change.path}: {error.strerror}."
+                raise Refusal("unavailable", f"{why} Mend that, and run this again.") from None
 
     def _write(self, path: Path, text: str) -> None:
         mode = 0o644 if self.scope == "project" else 0o600
         if path.exists():
             mode = path.stat().st_mode
-            if os.linesep == "\n" and b"\r\n" in path.read_bytes():
+            if b"\r\n" in path.read_bytes():
                 text = text.replace("\n", "\r\n")
         path.parent.mkdir(parents=True, exist_ok=True)
         write_private(path, text)
