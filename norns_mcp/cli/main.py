@@ -36,11 +36,3 @@ def main() -> None:
             os._exit(status)
     gc.freeze()
     sys.exit(status)
-
-
-def __getattr__(name: str) -> object:
-    if name != "norns":
-        raise AttributeError(name)
-    from norns_mcp.cli import root
-
-    return getattr(root, name)

@@ -169,6 +169,27 @@ def test_on_a_terminal_the_inbox_goes_through_the_requests_with_one_password(nor
     assert (norns.tracks(first), norns.tracks(second)) == ({"code": "ready"}, {"plan": "ready"})
 
 
+def test_on_a_terminal_the_inbox_answers_steps_and_updates_what_is_stale(norns, tmp_path):
+    repo = repos.make(tmp_path / "repo")
+    norns.board(board("one", "two", workspace=str(repo)))
+    asking, stale = (norns.claim(norns.card(board="b")) for _ in range(2))
+    norns.call("stage_ask", lease=asking.lease, question="Which one?")
+    stale.submit()
+    repos.write(stale.workspace["path"], {"late.txt": "Added afterwards."})
+    assert cli(norns, "board", "hold", "b", "one", password=True).status == 0
+    held = norns.card(board="b")
+    with Terminal([*NORNS, "inbox"], norns.env) as terminal:
+        terminal.answer("[a]nswer", "answer")
+        terminal.answer("Answer:", "The first.")
+        terminal.answer("password", norns.password)
+        terminal.answer("[u]pdate", "u")
+        assert "Added afterwards." in terminal.answer("[r]eject, [s]kip", "s")
+        terminal.answer("[n]ext-only", "n")
+        terminal.expect("approved")
+    assert [norns.tracks(card)["one"] for card in (stale.card, held)] == ["waiting_approval", "ready"]
+    assert "The first." in norns.claim(asking.card).brief
+
+
 def test_a_connectors_secret_comes_only_from_a_variable_and_the_lobby_is_offered(norns):
     add = ["connector", "add", "jira", "--set", "server=http://127.0.0.1:9", "--set", "project=P"]
     for wrong in (["--set", "token=s3cret-value"], ["--secret-env", "token=s3cret-value"]):
