@@ -74,7 +74,8 @@ class Session:
 
     @property
     def on_terminal(self) -> bool:
-        return sys.stdin.isatty()
+        # Windows counts NUL as a terminal, and that is the stdin of a command started with no input.
+        return sys.stdin.isatty() and (sys.platform != "win32" or sys.stderr.isatty())
 
     def password(self, prompt: str, *, new: bool = False) -> str:
         if self.password_stdin:
