@@ -55,6 +55,7 @@ class Homes:
             for size in self.sizes:
                 repeat(kit, size - made, lambda tx: add(tx, kit, corpus, _history(corpus.random.random())))
                 made = size
+                kit.drain()
                 kit.restart()
                 homes[size] = shutil.copytree(kit.home, self.folder / f"home-{size}")
         shutil.rmtree(kit.home)
