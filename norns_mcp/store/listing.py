@@ -48,7 +48,7 @@ def _lines(dialect: str) -> Any:
 
 def _on_track(stage: bool, status: str | None) -> list[Any]:
     """Spelled so that one of the partial indexes answers it."""
-    where = [visits.c.board_id == param("board")]
+    where: list[Any] = [visits.c.board_id == param("board")]
     if stage or status == "ready":
         where.append(visits.c.ended_at.is_(None))
     else:

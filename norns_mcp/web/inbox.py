@@ -51,11 +51,11 @@ def live_list(request: Request, hub: TheHub, me: Me, kind: str = "", after: Id =
 @router.get("/next", **pages.PAGE)
 def next_request(hub: TheHub, me: Me, after: Id = 0) -> Response:
     """Where a decision leads: to the next request that this person may decide, or else to the inbox."""
-    later = hub.read(engine.requests.inbox, me.as_agent(), after=after, limit=LOOK_AHEAD)
-    found = next(
-        (each for each in later if me.may("approver" if each["card"] else "admin", each["board"])), None
-    )
-    return RedirectResponse(f"/requests/{found['id']}" if found else "/", 303)
+    for limit in (1, LOOK_AHEAD):
+        for each in hub.read(engine.requests.inbox, me.as_agent(), after=after, limit=limit):
+            if me.may("approver" if each["card"] else "admin", each["board"]):
+                return RedirectResponse(f"/requests/{each['id']}", 303)
+    return RedirectResponse("/", 303)
 
 
 @router.get("/api/inbox")

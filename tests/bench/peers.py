@@ -38,6 +38,14 @@ def _python_package(requirement, python):
     return installed(requirement.replace("==", "-"), *commands) / "env" / "bin"
 
 
+class Chatty(Wire):
+    """For a server that prints more than messages."""
+
+    def read(self):
+        messages = (json.loads(line) for line in self.process.stdout if line.startswith(b"{"))
+        return next(each for each in messages if "method" not in each)
+
+
 class Peer:
     """`operations` gives, for each one that the peer has, a function that returns a tool and its arguments."""
 
@@ -50,7 +58,7 @@ class Peer:
         subprocess.run([*_offline(), *argv], cwd=self.folder, env=self.env, check=True, capture_output=True)
 
     def start(self):
-        return Wire([*_offline(), *self.argv], self.env, self.folder, subprocess.DEVNULL)
+        return Chatty([*_offline(), *self.argv], self.env, self.folder, subprocess.DEVNULL)
 
 
 class Kanbanger(Peer):

@@ -21,10 +21,13 @@ def call(wire, tool, arguments):
     line = json.dumps({"jsonrpc": "2.0", "id": 0, "method": "tools/call", "params": params}).encode()
     started = time.perf_counter()
     wire.write(line)
-    while b'"id"' not in (answer := wire.process.stdout.readline()):
-        assert answer, "the server has ended"
-    elapsed = (time.perf_counter() - started) * 1000
-    result = json.loads(answer)["result"]
+    for answer in wire.process.stdout:
+        elapsed = (time.perf_counter() - started) * 1000
+        if answer.startswith(b"{") and "method" not in (message := json.loads(answer)):
+            break
+    else:
+        raise EOFError("the server has ended")
+    result = message["result"]
     assert not result.get("isError"), (tool, result)
     return elapsed, result["content"][0]["text"]
 
