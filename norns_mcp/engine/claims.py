@@ -43,7 +43,8 @@ def has_work(tx: Tx, agent: Agent, wanted: Wanted) -> bool:
     """Whether there is something to claim, or the wanted card has ended."""
     if wanted.card:
         card = catalog.find(tx, wanted.card, agent)
-        return card.status != "open" or bool(_claimable(tx, card).difference(wanted.skip))
+        board = boards.definition(tx, tx.row(tables.boards, card.board_id))
+        return card.status != "open" or not _claimable(tx, card).isdisjoint(wanted.stages_of(board))
     return next(iter(Queue(tx, agent, wanted)), None) is not None
 
 
@@ -67,27 +68,31 @@ def _claim_card(tx: Tx, agent: Agent, wanted: Wanted, key: str) -> Claim | str:
     flow = Flow.named(tx, key, agent.name, agent)
     if wanted.board and boards.named(tx, wanted.board, agent).id != flow.row.id:
         raise Refusal("invalid", f"{flow.card.key} is on board '{flow.row.name}'. Leave `board` out.")
-    stage = flow.board.find(wanted.stage).name if wanted.stage else None
-    tracks = [
-        track for track in flow.tracks if stage in (None, track.stage) and track.stage not in wanted.skip
-    ]
+    stages = wanted.stages_of(flow.board)
+    tracks = [track for track in flow.tracks if track.stage in stages]
     own = [track for track in tracks if wanted.resume and _held_by(tx, track, agent)]
     due = [] if flow.row.paused else [track for track in tracks if is_due(tx, track)]
     for track in (*own, *due):
         if _open_to(flow, track, agent) and (taken := _take(flow, track, agent)):
             return taken
+    return _why_not(flow, agent, tracks)
+
+
+def _why_not(flow: Flow, agent: Agent, tracks: list[Row]) -> str:
+    """It advises `stage_wait` only if no track is due, or the wait would end at once and lead back here."""
     if flow.card.status != "open":
         return f"{flow.card.key} is {flow.card.status}."
     if flow.row.paused:
         return f"Board '{flow.row.name}' is paused. Tell the user."
-    state = "; ".join(f"{track.stage} is {track.status}" for track in flow.tracks)
-    if any(_held_by(tx, track, agent) for track in tracks):
-        return f"{flow.card.key}: {state}, by you. If you lost the lease, call stage_claim with resume: true."
-    if any(track.status == "ready" and not _open_to(flow, track, agent) for track in due):
-        return (
-            f"{flow.card.key}: {state}, but separate_from keeps it for another agent than you. Tell the user."
-        )
-    return f"{flow.card.key}: {state}. Call stage_wait with the card."
+    state = f"{flow.card.key}: " + "; ".join(f"{track.stage} is {track.status}" for track in flow.tracks)
+    if any(_held_by(flow.tx, track, agent) for track in tracks):
+        return f"{state}, by you. If you lost the lease, call stage_claim with resume: true."
+    due = [track for track in flow.tracks if is_due(flow.tx, track)]
+    if any(track not in tracks and _open_to(flow, track, agent) for track in due):
+        return f"{state}. Call stage_claim without `stage` if the user wants that worked; else end your turn."
+    if any(not _open_to(flow, track, agent) for track in due):
+        return f"{state}, but separate_from keeps it for another agent than you. Tell the user."
+    return f"{state}. Call stage_wait with the card."
 
 
 def _held_by(tx: Tx, track: Row, agent: Agent) -> bool:

@@ -169,6 +169,18 @@ def awaited(effects: list[Row]) -> str | None:
     return next((each.status for each in effects if each.status in handoffs.UNSETTLED), None)
 
 
+def of_lease(tx: Tx, at: Place) -> list[Row]:
+    """With those of the visit's earlier leases, but not of a later one."""
+    return [each for each in of_visit(tx, at.visit.id) if each.run_id <= at.lease.id]
+
+
+def outlast(tx: Tx, at: Place) -> bool:
+    """Whether a lease ended before its writes were decided and sent, so that its agent has yet to hear of them."""
+    writes = of_lease(tx, at)
+    decided = (tx.row(tables.requests, each.request_id).closed_at for each in writes if each.request_id)
+    return awaited(writes) is not None or any(moment >= at.lease.ended_at for moment in decided)
+
+
 def as_json(effect: Row) -> Json:
     status = {"unknown": "outcome_unknown", "approved": "queued"}.get(effect.status, effect.status)
     request = {"request": f"R-{effect.request_id}"} if effect.request_id else {}

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from norns_mcp.engine import boards, catalog
 from norns_mcp.engine.actors import Agent
 from norns_mcp.store import queries
 from norns_mcp.store.database import Row, Tx
 from norns_mcp.store.query import Query
+
+if TYPE_CHECKING:
+    from norns_mcp.machine.definition import Board
 
 _STAGES_AT_ONCE = 40
 _START = (-(2**31), 0)
@@ -22,7 +26,14 @@ class Wanted:
     stage: str | None = None
     resume: bool = False
     skip: Sequence[str] = ()
-    """Stages that a worker leaves alone."""
+    """Stages that a worker leaves alone: `code` on every board, or `DEL/code` on one."""
+
+    def skips(self, prefix: str, stage: str) -> bool:
+        return bool(self.skip) and (stage in self.skip or f"{prefix}/{stage}" in self.skip)
+
+    def stages_of(self, board: Board) -> set[str]:
+        names = [board.find(self.stage).name] if self.stage else board.position
+        return {name for name in names if not self.skips(board.prefix, name)}
 
 
 def is_due(tx: Tx, track: Row) -> bool:
@@ -44,7 +55,8 @@ class Queue:
             for row in rows
             if not row.paused and row.last_number
             for stage in boards.definition(tx, row).stage
-            if stage.name not in wanted.skip and (not wanted.stage or (row.id, stage.name) in named)
+            if not wanted.skips(row.prefix, stage.name)
+            and (not wanted.stage or (row.id, stage.name) in named)
         ]
 
     def admits(self, track: Row) -> bool:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from norns_mcp.engine.leases import Place
     from norns_mcp.hub.hub import Hub
 
-_GIVEN_UP = ("submitted", "asked", "released", "parked")
+_GIVEN_UP = ("submitted", "asked", "released", "parked", "escalated")
 
 
 @dataclass
@@ -55,7 +55,7 @@ def _find_lease(turn: Turn) -> None:
     if lease is None or lease == "" or turn.name == "stage_claim":
         return
     if not isinstance(lease, str):
-        raise Refusal("invalid", "lease is the text that stage_claim returned.")
+        raise Refusal("invalid", "lease is the text that stage_claim returned. Send it as it came.")
     turn.place = turn.hub.read(engine.leases.find, turn.agent, lease)
 
 

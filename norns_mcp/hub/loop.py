@@ -94,8 +94,8 @@ def release(turn: "Turn", note: str | None = None) -> Json:
 def wait(turn: "Turn", card: str | None = None, seconds: float = MAX_WAIT) -> Json:
     """Wait until the card is ready or has ended, or your lease's held writes are decided. Call it once, then
     end your turn."""
-    if seconds >= 0 and turn.place:
-        return waiting.with_lease(turn, card or turn.place.card.key, min(seconds, MAX_WAIT))
+    if seconds >= 0 and turn.place and (card or "").strip().upper() in ("", turn.place.card.key):
+        return waiting.with_lease(turn, min(seconds, MAX_WAIT))
     if seconds >= 0 and card:
         return waiting.for_card(turn, card, min(seconds, MAX_WAIT))
     raise Refusal("invalid", "Call stage_wait with `card` or `lease`, and with `seconds` from 0 to 45.")

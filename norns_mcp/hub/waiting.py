@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from norns_mcp import engine
@@ -10,12 +11,9 @@ from norns_mcp.hub import stages
 from norns_mcp.values import Json
 
 if TYPE_CHECKING:
-    from norns_mcp.engine.leases import Place
     from norns_mcp.engine.queue import Wanted
     from norns_mcp.hub.authorize import Turn
-    from norns_mcp.hub.hub import Hub
     from norns_mcp.hub.threads import Later
-    from norns_mcp.store.database import Row
 
 
 def for_card(turn: Turn, card: str, seconds: float) -> Json:
@@ -24,25 +22,16 @@ def for_card(turn: Turn, card: str, seconds: float) -> Json:
     return hub.read(engine.claims.outlook, turn.agent, card)
 
 
-def with_lease(turn: Turn, card: str, seconds: float) -> Json:
+def with_lease(turn: Turn, seconds: float) -> Json:
     """Leaves out the card's text, which the holder of a lease has read in its brief."""
     hub, place = turn.hub, turn.at
-    if place.visit.writes or place.lease.ended_at is None:
-        writes = {"writes": _for_writes(hub, place, seconds)}
-        found = hub.read(engine.claims.outlook, turn.agent, card)
-    else:
-        writes, found = {}, for_card(turn, card, seconds)
-    return {"id": found["id"], "status": found["status"], "tracks": found["tracks"], **writes}
-
-
-def _for_writes(hub: Hub, place: Place, seconds: float) -> list[Json]:
-    def writes() -> list[Row]:
-        """Not those of a lease that came after this one."""
-        found = hub.read(engine.effects.of_visit, place.visit.id)
-        return [each for each in found if each.run_id <= place.lease.id]
-
-    hub.changes.until(lambda: engine.effects.awaited(writes()) in (None, "unknown"), seconds)
-    return [engine.effects.as_json(each) for each in writes()]
+    live, writes = place.lease.ended_at is None, partial(hub.read, engine.effects.of_lease, place)
+    if live or (place.visit.writes and hub.read(engine.effects.outlast, place)):
+        hub.changes.until(lambda: engine.effects.awaited(writes()) in (None, "unknown"), seconds)
+        seconds = 0
+    found = for_card(turn, place.card.key, seconds)
+    told = {"writes": list(map(engine.effects.as_json, writes()))} if live or place.visit.writes else {}
+    return {"id": found["id"], "status": found["status"], "tracks": found["tracks"], **told}
 
 
 def for_work(turn: Turn, wanted: Wanted, seconds: float) -> Json | Later:

@@ -57,11 +57,8 @@ def await_sent(hub: Hub, card_id: int, visit_id: int, seconds: float) -> None:
 
     def sent() -> bool:
         hub.jobs.drain(card_id, only=("write",))
-        return engine.effects.awaited(hub.read(engine.effects.of_visit, visit_id)) in (
-            None,
-            "held",
-            "unknown",
-        )
+        status = engine.effects.awaited(hub.read(engine.effects.of_visit, visit_id))
+        return status not in ("approved", "sending")
 
     hub.changes.until(sent, seconds)
 
@@ -78,10 +75,9 @@ def _answer(hub: Hub, effect: Row) -> Any:
             message = f"This write was dropped. {state['comment']}".strip()
             raise Refusal("not_allowed", message, then=then, status="dropped")
         case "unknown":
-            message = (
-                "Norns cannot tell whether this write went through, and has asked a human. Call stage_wait."
-            )
-            raise Refusal("outcome_unknown", message, request=state["request"])
+            message = "Norns cannot tell whether this write went through, and has asked a human."
+            then = f"Do not repeat it. Tell the user to answer {state['request']}."
+            raise Refusal("outcome_unknown", message, then=then, request=state["request"])
         case "held":
             return Pending(presence.advised(hub, {"status": "held", "request": state["request"]}))
     return Pending(state)

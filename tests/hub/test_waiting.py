@@ -1,0 +1,111 @@
+"""An agent that follows the advice to wait does wait, and is never sent round in a circle."""
+
+import pytest
+
+from norns_mcp import engine
+from norns_mcp.api import tool
+from norns_mcp.engine.actors import Agent
+from norns_mcp.hub import dispatch
+from tests.support.boards import auto, board
+from tests.support.plugins import plugin
+from tests.support.refusals import refused
+
+
+@pytest.fixture
+def wait(norns, monkeypatch):
+    """Calls `stage_wait`, with `meanwhile` in place of the first sleep. Returns whether it slept, and its result."""
+
+    def wait(meanwhile=None, **arguments):
+        slept = []
+
+        def sleep(*_):
+            assert meanwhile and not slept, "It waits for something that will not come."
+            slept.append(meanwhile())
+
+        monkeypatch.setattr(norns.hub.changes, "wait", sleep)
+        result = norns.call("stage_wait", **arguments)
+        return bool(slept), result
+
+    return wait
+
+
+@pytest.fixture
+def writer(norns):
+    @tool(effect="remote")
+    def post(call, lost: bool = False):
+        if lost:
+            raise TimeoutError
+
+    norns.install("far", plugin(post))
+    norns.board(board({"name": "one", "tools": ["far"]}, "two"))
+    return norns.claim(norns.card())
+
+
+def test_a_wait_by_lease_is_for_the_gate_once_the_agent_has_seen_its_writes_through(norns, writer, wait):
+    write = writer.call("far_post")["request"]
+    slept, result = wait(lambda: norns.approve(write), lease=writer.lease)
+    assert slept and result["writes"][0]["status"] == "done"
+    norns.advance(1)
+    gate = writer.submit()["request"]
+    slept, result = wait(lambda: norns.approve(gate), lease=writer.lease)
+    assert slept and result["tracks"] == [{"stage": "two", "status": "ready"}]
+    assert result["writes"][0]["status"] == "done"
+
+
+@pytest.mark.both_databases
+@pytest.mark.parametrize(("verdict", "status"), [("approve", "done"), ("reject", "dropped")])
+def test_a_write_that_is_decided_after_the_submit_is_told_at_once(norns, writer, wait, verdict, status):
+    write = writer.call("far_post")["request"]
+    writer.submit()
+    getattr(norns, verdict)(write)
+    assert wait(lease=writer.lease)[1]["writes"][0]["status"] == status
+
+
+def test_a_wait_for_another_card_is_not_cut_short_by_a_lease(norns, writer, wait):
+    other = norns.card("Other")
+    gate = norns.claim(other).submit()["request"]
+    slept, result = wait(lambda: norns.approve(gate), lease=writer.lease, card=other)
+    assert slept and result == norns.call("card_get", card=other)
+
+
+def test_a_lease_that_ended_in_an_escalation_can_wait_for_the_human(norns, wait):
+    norns.install("broken", plugin(submit=lambda: 1 / 0))
+    lease = norns.claim(norns.card())
+    escalation = lease.submit()["request"]
+    slept, result = wait(lambda: norns.approve(escalation), lease=lease.lease)
+    assert slept and result["tracks"] == [{"stage": "plan", "status": "ready"}]
+
+
+def test_no_wait_is_advised_that_would_end_at_once(norns, writer):
+    norns.approve(writer.call("far_post", lost=True)["request"])
+    with refused("outcome_unknown", "Tell the user to answer R-2") as unknown:
+        writer.call("far_post", lost=True)
+    elsewhere = norns.call("stage_claim", card=norns.card(), stage="two")["reason"]
+
+    norns.board(board(auto("make"), {"name": "judge", "separate_from": ["make"]}, name="c", prefix="C"))
+    card = norns.card(board="c")
+    norns.claim(card).submit()
+    dispatch.call(norns.hub, Agent("rival"), "stage_claim", {"card": card})
+    norns.advance(901)
+    lapsed = norns.call("stage_claim", card=card)["reason"]
+
+    assert "without `stage`" in elsewhere and "separate_from" in lapsed
+    assert "stage_wait" not in unknown.value.message + elsewhere + lapsed
+
+
+@pytest.mark.parametrize("by_card", [True, False])
+@pytest.mark.parametrize(
+    ("narrowed", "found"),
+    [
+        ({"stage": "code"}, False),
+        ({"stage": "PLAN"}, True),
+        ({"skip": ["plan"]}, False),
+        ({"skip": ["CARD/plan"]}, False),
+        ({"skip": ["DEL/plan"]}, True),
+    ],
+)
+def test_a_worker_wakes_only_for_what_it_would_claim(norns, by_card, narrowed, found):
+    card = norns.card()
+    wanted = engine.queue.Wanted(card=card if by_card else None, **narrowed)
+    assert norns.hub.read(engine.claims.has_work, norns.agent, wanted) is found
+    assert isinstance(norns.hub.write(engine.claims.claim, norns.agent, wanted), str) is not found
