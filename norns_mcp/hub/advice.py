@@ -20,10 +20,10 @@ _USUAL: dict[Code, str] = {
 }
 
 
-def advised(refusal: Refusal, message: str, tool: str, has_lease: bool) -> str:
-    """`message` is the refusal's, as the agent may see it."""
+def next_step(refusal: Refusal, message: str, tool: str, has_lease: bool) -> str:
+    """What to add to `message`, which is the refusal's as the agent may see it."""
     if not refusal.then and _NEXT_STEP.search(message):
-        return message
+        return ""
     ask = "call stage_ask" if has_lease else "tell the user"
     step = refusal.then or _USUAL.get(refusal.code, _USUAL["unavailable"]).format(tool=tool, ask=ask)
-    return f"{message}{'' if message.endswith(('.', '?', '!')) else '.'} {step}"
+    return f"{'' if message.endswith(('.', '?', '!')) else '.'} {step}"

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from norns_mcp.hub.hub import Hub
 
 _PAGE = re.compile(r"norns_page_[\w-]{22}\.\d+", re.ASCII)
+_MESSAGE_ROOM, _STEP_ROOM, _DETAILS_ROOM = 5000, 500, 4400
+"""A refusal's parts, which together stay within one result."""
 
 
 def jsonable(value: Any) -> Any:
@@ -77,14 +79,17 @@ def page(turn: Turn, cursor: str) -> str:
     return _page(handle, turn.hub.read(engine.memory.read_page, _owner(turn), handle, start), start)
 
 
+def _sayable(hub: Hub, text: object, room: int) -> str:
+    return fit(storable(hub.connectors.redactor.text(str(text))), room)
+
+
 def refusal_json(hub: Hub, refusal: Refusal) -> dict[str, Any]:
-    message = storable(hub.connectors.redactor.text(str(refusal.message)))
-    short = {"error": refusal.code, "message": fit(message, MAX_RESULT // 2)}
+    short = {"error": refusal.code, "message": _sayable(hub, refusal.message, _MESSAGE_ROOM)}
     try:
         details = encode(hub, "The refusal", refusal.details)
     except Refusal:
         return short
-    return {**orjson.loads(details), **short} if len(details) < MAX_RESULT // 2 - 100 else short
+    return {**orjson.loads(details), **short} if len(details) < _DETAILS_ROOM else short
 
 
 def refusal_text(turn: Turn, refusal: Refusal) -> str:
@@ -93,7 +98,6 @@ def refusal_text(turn: Turn, refusal: Refusal) -> str:
         refusal = Refusal("lease_lost", "Your lease has ended. Stop work, and tell the user.")
     found = refusal_json(turn.hub, refusal)
     has_lease = turn.place is not None and turn.place.lease.ended_at is None
-    message = advice.advised(refusal, found.pop("message"), turn.name, has_lease)
-    return dumps(
-        {"error": found.pop("error"), "message": turn.hub.connectors.redactor.text(message), **found}
-    )
+    message = found.pop("message")
+    message += _sayable(turn.hub, advice.next_step(refusal, message, turn.name, has_lease), _STEP_ROOM)
+    return dumps({"error": found.pop("error"), "message": message, **found})

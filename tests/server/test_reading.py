@@ -1,5 +1,6 @@
 """What the model reads: little, and after a refusal always its next call."""
 
+import json
 import re
 from typing import Literal, get_args
 
@@ -10,7 +11,9 @@ from pydantic import BaseModel, Field
 from norns_mcp.api import Refusal, tool
 from norns_mcp.engine.actors import Agent
 from norns_mcp.errors import Code
+from norns_mcp.hub import dispatch
 from norns_mcp.server import app
+from norns_mcp.values import MAX_RESULT
 from tests.support.boards import board
 from tests.support.plugins import plugin
 from tests.support.servers import call
@@ -123,3 +126,15 @@ async def test_a_pinned_agent_is_not_sent_to_a_tool_that_it_lacks(norns):
         assert await next_step(client, "stage_claim") == ("not_allowed", "stage_submit")
         lease.submit()
         assert await next_step(client, "stage_brief") == ("lease_lost", "user")
+
+
+@pytest.mark.parametrize("text", ["a" * 100_000, "\ud800"], ids=["long", "surrogate"])
+def test_advice_is_valid_and_within_the_limit_whatever_goes_into_it(norns, text):
+    @tool(effect="read", lobby=True)
+    def wordy(call):
+        raise Refusal("invalid", text, then=text, more="m" * 4300)
+
+    norns.install("demo", plugin(wordy))
+    for arguments in ({"tool": text, "lease": 5}, {"tool": "demo_wordy"}):
+        answer = dispatch.answer(norns.hub, norns.agent, "stage_call", arguments)
+        assert json.loads(answer.text)["error"] == "invalid" and len(answer.text.encode()) <= MAX_RESULT
