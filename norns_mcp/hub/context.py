@@ -33,8 +33,8 @@ class Context:
 
     @property
     def exposed(self) -> bool:
-        """Whether any process of this hub has ever had a public URL. An agent's code may then run only under
-        `settings.check_runner`, whatever this process was told."""
+        """Whether any process of this hub has had a public URL since the last `norns private`. An agent's
+        code may then run only under `settings.check_runner`, whatever this process was told."""
         return self.settings.exposed or bool(self._hub.read(engine.memory.recall, "norns", "exposed"))
 
     @property

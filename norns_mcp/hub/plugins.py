@@ -7,7 +7,7 @@ import re
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import pluggy
@@ -111,7 +111,7 @@ class Plugins:
             for plugin in chosen:
                 if not plugin.tried:
                     plugin.tried, plugin.error = True, f"it has not finished loading after {LOAD_SECONDS} s"
-                    self._threads.submit(lambda plugin=plugin: self._import(plugin))  # type: ignore[misc]
+                    self._threads.submit(partial(self._import, plugin))
                     plugin.loaded.wait(LOAD_SECONDS)
             return chosen
 
@@ -143,12 +143,14 @@ class Plugins:
             if name.startswith("norns_") and callable(getattr(module, name, None)):
                 raise ValueError(f"{name} lacks @hookimpl")
         tools, kinds, keys = (
-            hooks[name].function() if name in hooks else None
+            synchronous(hooks[name].function)() if name in hooks else None
             for name in ("norns_tools", "norns_connector_kinds", "norns_keys")
         )
+        if not isinstance(keys, Keys | None):
+            raise TypeError(f"norns_keys returned {quoted(keys)}, not a Keys")
         with self._registering:
-            plugin.tools, plugin.kinds = self._named(plugin, tools or ()), self._kinds(kinds or ())  # type: ignore[arg-type]
-            plugin.hooks, plugin.keys, plugin.error = hooks, keys if isinstance(keys, Keys) else Keys(), None
+            plugin.tools, plugin.kinds = self._named(plugin, tools or ()), self._kinds(kinds or ())
+            plugin.hooks, plugin.keys, plugin.error = hooks, keys or Keys(), None
 
     def _named(self, plugin: Plugin, tools: Iterable[Tool]) -> dict[str, Tool]:
         named: dict[str, Tool] = {}
@@ -191,8 +193,8 @@ class Plugins:
 
     def call(self, plugin: Plugin, hook: str, seconds: float, /, **arguments: Any) -> Any:
         implementation = plugin.hooks[hook]
-        function, given = synchronous(implementation.function), map(arguments.get, implementation.argnames)
-        return self.guard(plugin.name, hook, seconds, lambda: function(*given))
+        given = map(arguments.get, implementation.argnames)
+        return self.guard(plugin.name, hook, seconds, partial(implementation.function, *given))
 
     def declines(self, plugin: Plugin, call: object) -> bool:
         if (concerns := plugin.hooks.get("norns_concerns")) is None:
@@ -203,8 +205,8 @@ class Plugins:
             raise PluginFault(plugin.name, f"failed in norns_concerns: {self.explain(error)}") from None
 
     def guard(self, plugin: str, what: str, seconds: float | None, function: Callable[[], Any]) -> Any:
-        """Runs a plugin's code under a time limit. Whatever goes wrong comes back as a refusal."""
-        future = self._threads.submit(function)
+        """Runs a plugin's code, sync or async, under a time limit. Whatever goes wrong comes back as a refusal."""
+        future = self._threads.submit(synchronous(function))
         try:
             return future.result(seconds)
         except Refusal:

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import Future, wait
+from functools import partial
 from typing import TYPE_CHECKING
 
 from norns_mcp import engine
@@ -93,15 +94,16 @@ class Runner:
                 )
                 if not job:
                     return
-                future = hub.threads.submit(lambda job=job: self._run(job))  # type: ignore[misc]
+                future = hub.threads.submit(partial(self._run, job))
                 self._running[future] = job
                 future.add_done_callback(lambda _: self.kick())
 
     def _run(self, job: Row) -> None:
-        from norns_mcp.hub.background import HANDLERS
-
         hub = self._hub
         try:
+            # An import can fail too, as while Norns is being upgraded, and nobody reads this thread's result.
+            from norns_mcp.hub.background import HANDLERS
+
             HANDLERS[job.kind](hub, job)
         except Exception as error:
             asked = error.details.get("retry_after") if isinstance(error, Refusal) else None

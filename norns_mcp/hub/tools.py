@@ -51,6 +51,8 @@ class Tool:
         if self.effect == "remote" and (self.lobby or self.inline):
             raise TypeError(f"{self.name}: a remote write can be neither a lobby tool nor inline")
         self._run = synchronous(self.function)
+        # A coroutine's own event loop cannot run on the server's.
+        self.inline = self.inline and self._run is self.function
         self.resolve = self.resolve and synchronous(self.resolve)
         self.reconcile = self.reconcile and synchronous(self.reconcile)
 

@@ -1,3 +1,4 @@
+import asyncio
 import threading
 
 import pytest
@@ -6,7 +7,7 @@ from pydantic import BaseModel
 from norns_mcp import engine
 from norns_mcp.api import Check, CheckResult, Keys, Refusal, tool
 from norns_mcp.engine.actors import Agent
-from norns_mcp.hub import rules
+from norns_mcp.hub import dispatch, rules
 from norns_mcp.values import MAX_RESULT, size
 from tests.support.boards import board
 from tests.support.plugins import plugin
@@ -151,6 +152,33 @@ def test_a_veto_holds_however_it_is_written(norns, verify, code, words):
     request = claimed(norns, verify=verify).submit()["request"]
     with refused(code, words):
         norns.approve(request)
+
+
+def test_everything_of_a_plugin_may_be_async(norns):
+    @tool(effect="read", inline=True)
+    async def quick(call):
+        return {"ran": True}
+
+    async def tools():
+        return [quick]
+
+    async def check():
+        return CheckResult("passed", "")
+
+    async def as_a_server_does():
+        return dispatch.begin(norns.hub, norns.agent, "demo_quick", {"lease": lease.lease})
+
+    lease = claimed(norns, stage={"tools": ["demo"]}, tools=tools, checks=lambda: [Check("c", check)])
+    assert asyncio.run(as_a_server_does()).work().text == '{"ran":true}'
+    lease.submit()
+    norns.drain()
+    assert norns.tracks(lease.card) == {"work": "waiting_approval"}
+
+
+def test_keys_of_the_wrong_type_fail_at_load(norns):
+    norns.install("demo", plugin(keys=lambda: Point))
+    norns.card()
+    assert "not a Keys" in norns.hub.plugins.found["demo"].error
 
 
 def test_a_veto_keeps_the_lease_and_is_logged(norns):

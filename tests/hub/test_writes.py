@@ -1,7 +1,10 @@
+import sys
+
 import pytest
 
 from norns_mcp import engine
 from norns_mcp.api import Refusal, tool
+from norns_mcp.hub import deciding
 from tests.support.boards import board
 from tests.support.plugins import plugin
 from tests.support.refusals import refused
@@ -112,6 +115,18 @@ def test_without_confirmation_a_write_is_still_journalled_and_sent_once(norns, r
     assert lease.call("far_post", text="hi") == lease.call("far_post", text="hi") == {"number": 1}
     kinds = [each["kind"] for each in norns.events(lease.card) if each["kind"].startswith("write")]
     assert kinds == ["write_journalled", "write_sending", "write_done"]
+
+
+def test_a_job_that_cannot_even_start_is_logged_and_tried_again(norns, remote, monkeypatch, caplog):
+    request = norns.claim().call("far_post", text="hi")["request"]
+    with monkeypatch.context() as broken:
+        broken.setitem(sys.modules, "norns_mcp.hub.background", None)
+        broken.setattr(deciding, "SEND_SECONDS", 0)
+        assert norns.approve(request)["writes"][0]["status"] == "queued"
+    assert "failed; next try" in caplog.text
+    norns.advance(2)
+    norns.drain()
+    assert len(remote.sent) == 1
 
 
 def test_a_write_whose_answer_was_lost_is_looked_for_and_not_resent(norns, remote):
