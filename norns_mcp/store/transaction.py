@@ -1,6 +1,5 @@
 """One transaction, and the statements that are the same for every table."""
 
-from collections.abc import Iterator
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -47,13 +46,6 @@ def _update(table: sa.Table, names: tuple[str, ...]) -> Query:
 @cache
 def _delete(table: sa.Table, shape: Shape) -> Query:
     return Query(lambda _: table.delete().where(*_matching(table, shape)))
-
-
-@cache
-def _batch(table: sa.Table) -> Query:
-    return Query(
-        lambda _: sa.select(table).where(table.c.id > sa.bindparam("after")).order_by(table.c.id).limit(200)
-    )
 
 
 class Tx:
@@ -105,13 +97,6 @@ class Tx:
     def large(self, table: sa.Table, row_id: int, column: str) -> Any:
         """One of the columns that ordinary reads leave out."""
         return getattr(self.all(_select(table, (("id", False),), column), id=row_id)[0], column)
-
-    def scan(self, table: sa.Table) -> Iterator[Row]:
-        """Every row, whole, in constant memory."""
-        after = 0
-        while batch := self.all(_batch(table), after=after):
-            yield from batch
-            after = batch[-1].id
 
     def insert(self, table: sa.Table, /, **values: Any) -> Row:
         query, blank = _insert(table)

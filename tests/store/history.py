@@ -3,6 +3,7 @@
 from norns_mcp import engine
 from norns_mcp.api import Call, hookimpl, tool
 from norns_mcp.store import exports, tables
+from norns_mcp.store.query import Query
 from tests.support.boards import EXAMPLE, board
 from tests.teams import people
 
@@ -54,7 +55,11 @@ def _fill_the_rest(tx):
 def rows(store):
     """Read by the ordinary way, and so independently of the export."""
     kept = [table for table in tables.metadata.sorted_tables if table is not tables.counts]
-    return store.snapshot(lambda tx: {table.name: list(tx.scan(table)) for table in kept})
+    return store.snapshot(lambda tx: {table.name: tx.all(_whole(table)) for table in kept})
+
+
+def _whole(table):
+    return Query(lambda _: table.select().order_by(table.c.id))
 
 
 def exported(store):
