@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import TYPE_CHECKING
 
 from norns_mcp import engine
@@ -14,6 +13,7 @@ if TYPE_CHECKING:
     from norns_mcp.engine.queue import Wanted
     from norns_mcp.hub.authorize import Turn
     from norns_mcp.hub.threads import Later
+    from norns_mcp.store.database import Row
 
 
 def for_card(turn: Turn, card: str, seconds: float) -> Json:
@@ -25,7 +25,11 @@ def for_card(turn: Turn, card: str, seconds: float) -> Json:
 def with_lease(turn: Turn, seconds: float) -> Json:
     """Leaves out the card's text, which the holder of a lease has read in its brief."""
     hub, place = turn.hub, turn.at
-    live, writes = place.lease.ended_at is None, partial(hub.read, engine.effects.of_lease, place)
+    live = place.lease.ended_at is None
+
+    def writes() -> list[Row]:
+        return hub.read(engine.effects.of_lease, place)
+
     if live or (place.visit.writes and hub.read(engine.effects.outlast, place)):
         hub.changes.until(lambda: engine.effects.awaited(writes()) in (None, "unknown"), seconds)
         seconds = 0
