@@ -5,12 +5,12 @@ import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from norns_mcp.values import dumps
 from norns_mcp.worker import process
 from norns_mcp.worker.profiles import Words
+from norns_mcp.worker.scratch import scratch_folder
 from norns_mcp.worker.transcript import Transcript
 
 LONGEST_ARGUMENT = 30_000
@@ -28,7 +28,6 @@ class Task:
     prompt: str
     workspace: Path
     read_only: bool
-    scratch: Path
 
 
 def _filled(template: Any, values: Mapping[str, str]) -> Any:
@@ -70,14 +69,14 @@ async def launch(task: Task, transcript: Transcript, env: Mapping[str, str], err
     choice = transcript.choice
     profile = choice.profile
     mode = profile.read_only if task.read_only else profile.editing
-    with TemporaryDirectory(dir=task.scratch, ignore_cleanup_errors=True) as folder:
+    with scratch_folder("norns-run-") as folder:
         prompt_file = Path(folder, "prompt.md")
         prompt_file.write_text(task.prompt, "utf-8")
         fits = len(task.prompt.encode()) <= LONGEST_ARGUMENT and not _is_batch(choice.program, env)
         values = {key: str(getattr(task, key)) for key in ("card", "stage", "lease", "url", "workspace")} | {
             "prompt": task.prompt if fits else f"Read {prompt_file}, and do what it says.",
             "prompt_file": str(prompt_file),
-            "files": folder,
+            "files": str(folder),
             "model": choice.model or "",
             "effort": choice.effort or "",
         }

@@ -1,5 +1,6 @@
 """Claims ready tracks, and gives each to a run of its own."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -9,14 +10,15 @@ from anyio import to_thread
 from norns_mcp.errors import Refusal, near_miss, quoted
 from norns_mcp.values import Json
 from norns_mcp.worker.host import Host
+from norns_mcp.worker.profiles import Choice
 from norns_mcp.worker.relay import Relay
 from norns_mcp.worker.run import Run
-from norns_mcp.worker.scratch import scratch_folder
 
 WAIT_SECONDS = 45
 SHORT_WAIT_SECONDS = 3
 """For a wait that nothing can cut short. It is never cancelled, or the lease that it returns would be lost."""
 LONGEST_PAUSE = 10
+_FOR_AGENTS = re.compile(r"(?<=\.) (Call|Tell the user|End your turn)\b.*", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -32,11 +34,17 @@ class Orders:
     """Whether the hub's disk is out of reach, so that work travels through git."""
 
 
+def _place(card: str, stage: str) -> str:
+    return f"{card.rpartition('-')[0]}/{stage}"
+
+
 class Worker:
     def __init__(self, host: Host, orders: Orders) -> None:
         self._host, self._orders = host, orders
         self._relay = Relay()
         self._board, self._skip = orders.board, list[str]()
+        self._unworkable: dict[str, Refusal] = {}
+        """The stages whose profile cannot start here, as PREFIX/stage."""
         self._busy = 0
         self._run_ended = anyio.Event()
         self._unsettled: set[str] = set()
@@ -54,13 +62,14 @@ class Worker:
             )
         if self._orders.until:
             await self._find_limit(self._orders.until)
-        with scratch_folder("norns-work-") as self._scratch:
-            async with self._relay.serving(), anyio.create_task_group() as tasks:
-                for _ in range(self._orders.jobs):
-                    tasks.start_soon(self._job)
+        async with self._relay.serving(), anyio.create_task_group() as tasks:
+            for _ in range(self._orders.jobs):
+                tasks.start_soon(self._job)
         if self._fatal:
             raise self._fatal
         await to_thread.run_sync(self._host.settle)
+        if self._unworkable and not self._host.stopping.is_set():
+            raise next(iter(self._unworkable.values()))
         return sorted(self._failed)
 
     async def _board_of(self, card: str) -> Json:
@@ -131,7 +140,8 @@ class Worker:
         try:
             claim = await link.call(
                 "stage_claim",
-                **{"board": self._board, "card": orders.card, "stage": orders.stage, "skip": self._skip},
+                **{"board": self._board, "card": orders.card, "stage": orders.stage},
+                skip=[*self._skip, *self._unworkable],
                 seconds=self._patience,
                 remote=orders.remote,
             )
@@ -141,28 +151,37 @@ class Worker:
                     self._reason = ""
                 elif self._reason is None or "request" in claim:
                     self._notice(
-                        f"{claim['reason'].partition(' Call ')[0]} {claim.get('tell_user', '')}".strip()
+                        f"{_FOR_AGENTS.sub('', claim['reason'])} {claim.get('tell_user', '')}".strip()
                     )
                 return False
             self._has_worked = True
-            await self._run(claim)
-            return True
+            if (choices := self._choices(claim)) and self._goes_on:
+                await self._run(claim, choices)
+                return True
+            # The card is not at fault, so it must not use up its attempts.
+            with suppress(Refusal):
+                await link.call("stage_release", lease=claim["lease"])
+            return not self._goes_on or await self._take_one()
         finally:
             self._busy -= 1
 
-    async def _run(self, claim: Json) -> None:
-        choices, track = None, (claim["card"], claim["stage"])
+    def _choices(self, claim: Json) -> list[Choice]:
+        """Empty if the profile cannot start. That stops the worker if it is the worker's own, or with --card."""
+        card, stage = claim["card"], claim["stage"]
         try:
-            choices = self._host.choices(claim["profile"])
-        except Refusal as refusal:
-            # The card is not at fault, so it must not use up its attempts.
-            self._fatal = Refusal(refusal.code, f"Cannot work {' at '.join(track)}. {refusal.message}")
-            self._done = True
-        if not (choices and self._goes_on):
-            with suppress(Refusal):
-                await self._host.link.call("stage_release", lease=claim["lease"])
-            return
-        ended = await Run(self._host, self._relay, self._scratch, claim).work(choices)
+            return self._host.choices(claim["profile"])
+        except Refusal as cause:
+            refusal = Refusal(cause.code, f"Cannot work {card} at {stage}. {cause.message}")
+        if self._orders.card or not claim["profile"]:
+            self._fatal, self._done = refusal, True
+        elif self._unworkable.setdefault(_place(card, stage), refusal) is refusal:
+            text = f"{refusal.message} This worker leaves that stage alone until it is started again."
+            self._host.show({"event": "notice", "text": text})
+        return []
+
+    async def _run(self, claim: Json, choices: list[Choice]) -> None:
+        track = claim["card"], claim["stage"]
+        ended = await Run(self._host, self._relay, claim).work(choices)
         (self._failed.add if "why" in ended else self._failed.discard)(track)
         if self._orders.drain:
             self._unsettled.add(claim["card"])
@@ -192,7 +211,8 @@ class Worker:
         for card in list(self._unsettled):
             for track in (await self._host.link.call("card_get", card=card))["tracks"]:
                 mine = (self._orders.stage or track["stage"]).casefold() == track["stage"].casefold()
-                if track["status"] in ("ready", "checking") and mine and track["stage"] not in self._skip:
+                left = track["stage"] in self._skip or _place(card, track["stage"]) in self._unworkable
+                if track["status"] in ("ready", "checking") and mine and not left:
                     if (await self._board_of(card)).get("paused"):
                         break
                     return True

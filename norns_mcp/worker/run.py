@@ -33,8 +33,8 @@ ENDING_TOOLS = ("stage_submit", "stage_ask", "stage_release")
 
 
 class Run:
-    def __init__(self, host: Host, relay: Relay, scratch: Path, claim: Json) -> None:
-        self._host, self._relay, self._scratch, self._claim = host, relay, scratch, claim
+    def __init__(self, host: Host, relay: Relay, claim: Json) -> None:
+        self._host, self._relay, self._claim = host, relay, claim
         self._lease: str = claim["lease"]
         self._pinned = host.link.pinned(self._lease)
         self._workspace = workspaces.Workspace(Path(), read_only=True)
@@ -87,8 +87,7 @@ class Run:
     async def _failure_of(self, choices: list[Choice]) -> str | None:
         try:
             brief = await self._brief()
-            opening = workspaces.opened(self._host, self._claim, self._scratch, self._output.write)
-            async with opening as self._workspace:
+            async with workspaces.opened(self._host, self._claim, self._output.write) as self._workspace:
                 return await self._try_each(choices, brief)
         except Refusal as refusal:
             return refusal.message
@@ -144,7 +143,6 @@ class Run:
                 prompt,
                 where.path,
                 where.read_only,
-                self._scratch,
             )
             if status := await launch(task, transcript, self._host.env(), self._output.write):
                 return f"exited with status {status}."

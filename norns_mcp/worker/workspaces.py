@@ -9,16 +9,18 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from hashlib import file_digest
 from pathlib import Path
-from tempfile import TemporaryDirectory, mkdtemp
+from tempfile import mkdtemp
 
 import anyio
 from anyio import to_thread
 from filelock import AsyncFileLock
 
 from norns_mcp.errors import Refusal
+from norns_mcp.hub.supplies import supplies
 from norns_mcp.values import Json, digest
 from norns_mcp.worker import process
 from norns_mcp.worker.host import Host
+from norns_mcp.worker.scratch import scratch_folder
 
 COMMAND_SECONDS = 1800
 _GIT = (
@@ -37,7 +39,7 @@ class Workspace:
 
 
 @asynccontextmanager
-async def opened(host: Host, claim: Json, scratch: Path, write: process.Sink) -> AsyncIterator[Workspace]:
+async def opened(host: Host, claim: Json, write: process.Sink) -> AsyncIterator[Workspace]:
     described = claim["workspace"] or {}
     # Such a stage cannot be finished without writing. The hub still refuses any other change.
     read_only = claim["read_only"] and not (described.get("conflicts") or described.get("evidence"))
@@ -53,8 +55,8 @@ async def opened(host: Host, claim: Json, scratch: Path, write: process.Sink) ->
         yield Workspace(Path(described["path"]), read_only)
     else:
         # Nothing would keep what is written here, so the agent is not asked to write.
-        with TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder:
-            yield Workspace(Path(folder), read_only=True)
+        with scratch_folder("norns-empty-") as folder:
+            yield Workspace(folder, read_only=True)
 
 
 def _fingerprint(path: Path) -> object:
@@ -77,8 +79,9 @@ class Clone:
         self.path = Path(mkdtemp(prefix=f"run-{int(claim['run'])}-", dir=host.cache))
         self._shared: str | None = None
         """The last commit that the remote is known to have."""
+        self._supplies: list[str] = []
         self._left: dict[str, object] = {}
-        """The files that `setup` made, as it left them."""
+        """The other files that `setup` made, as it left them."""
 
     async def _run(self, argv: list[str], cwd: Path, what: str) -> str:
         out: list[str] = []
@@ -112,9 +115,13 @@ class Clone:
         for argv in commands:
             await self._run(argv, self.path, f"the board's setup ({argv[0]})")
         await self._git("checkout-index", "--all", "--force")
-        left = await self._git("ls-files", "-z", "--others", "--exclude-standard")
-        self._left = await to_thread.run_sync(self._fingerprints, list(filter(None, left.split("\0"))))
+        self._supplies = supplies(await self._others("--directory"), await self._others("--exclude-standard"))
         await self._hide_leftovers()
+        self._left = await to_thread.run_sync(self._fingerprints, await self._others("--exclude-standard"))
+        await self._hide_leftovers()
+
+    async def _others(self, option: str) -> list[str]:
+        return list(filter(None, (await self._git("ls-files", "-z", "--others", option)).split("\0")))
 
     def _fingerprints(self, names: Iterable[str]) -> dict[str, object]:
         return {name: _fingerprint(self.path / name) for name in names}
@@ -123,7 +130,7 @@ class Clone:
         """One that the agent has changed is its work."""
         now = await to_thread.run_sync(self._fingerprints, self._left)
         same = (name for name, found in now.items() if found == self._left[name])
-        patterns = (re.sub(r"([\\*?\[ ])", r"\\\1", name) for name in same)
+        patterns = (re.sub(r"([\\*?\[ ])", r"\\\1", name) for name in (*self._supplies, *same))
         (info := self.path / ".git" / "info").mkdir(exist_ok=True)
         (info / "exclude").write_text("".join(f"/{each}\n" for each in patterns), "utf-8")
 

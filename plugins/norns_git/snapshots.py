@@ -27,16 +27,11 @@ def of_worktree(work: Work, status: Status, also: list[str], message: str) -> st
 def draft(work: Work, status: Status, message: str) -> str:
     """A commit of the files as they are, which contains the visit's start. Nothing points to it yet."""
     folder, start = work.folder, work.visit.start
-    if work.visit.checkout:
-        parents = [work.repo.tip(work.branch) or start, start]
-        private = folder.unwanted
-    else:
-        parents = [status.head, start]
-        private = work.worktree.notes.get("copied", [])
+    parents = [(work.repo.tip(work.branch) or start) if work.visit.checkout else status.head, start]
     if not status.changes and set(parents) == {status.head}:
         return start
     commit = _commit(work, folder.tree(status), parents, message)
-    return work.repo.without(start, commit, [*OWN_FOLDERS, *private], message)
+    return work.repo.without(start, commit, [*OWN_FOLDERS, *folder.unwanted], message)
 
 
 def keep(work: Work, status: Status, commit: str) -> None:

@@ -19,7 +19,7 @@ from norns_git import submodules
 from norns_git.command import Git, nul_separated
 from norns_git.folder import Folder, matches_in
 from norns_git.repository import Repository, clear_stale
-from norns_mcp.api import Json, Refusal
+from norns_mcp.api import Json, Refusal, supplies
 
 _IN_PARALLEL = ("-c", "checkout.workers=0", "-c", "checkout.thresholdForParallelism=500")
 
@@ -70,7 +70,7 @@ class Worktree(Folder):
 
     @property
     def unwanted(self) -> list[str]:
-        return [*self.notes.get("copied", ()), *self.notes.get("cloned", ())]
+        return [*self.notes.get("copied", ()), *self.notes.get("supplies", ())]
 
     @property
     def _leftovers(self) -> Git:
@@ -184,23 +184,22 @@ class Worktree(Folder):
         try:
             yield
         finally:
-            self._note_leftovers(set(before["changed"]))
             left = set(self.untracked()) - set(before["untracked"])
+            self._note_leftovers(left, set(before["changed"]))
             touched = set(self.git.items("ls-files", "-z", "--modified")) - set(before["changed"])
             if touched:
                 self.git("checkout-index", "--force", "-u", "-z", "--stdin", stdin=nul_separated(touched))
             self.note(before=None, left=sorted({*self.notes.get("left", ()), *left}))
 
-    def _note_leftovers(self, earlier: set[str]) -> None:
+    def _note_leftovers(self, entries: set[str], earlier: set[str]) -> None:
         others = self.git.items("ls-files", "-z", "--others", "--exclude-standard")
         made = [path for path in self.is_work(others) if path not in earlier]
-        if files := [path for path in made if not path.endswith("/")]:
+        self.note(supplies=sorted({*self.notes.get("supplies", ()), *supplies(entries, made)}))
+        if files := super().is_work(made):
             clear_stale(self.git.gitdir / "setup-index.lock")
             options = ("--add", "--remove", "--replace", "--info-only", "-z", "--stdin")
             self._leftovers("-c", "core.fsync=index", "update-index", *options, stdin=nul_separated(files))
-        if made:
-            cloned = {*self.notes.get("cloned", ()), *made}.difference(files)
-            self.note(leftovers=bool(files or self.notes.get("leftovers")), cloned=sorted(cloned))
+            self.note(leftovers=True)
 
     @contextmanager
     def on_loan(self) -> Iterator[None]:

@@ -11,6 +11,22 @@ _ENV = {
     **{f"GIT_{role}_EMAIL": "tester@example.com" for role in ("AUTHOR", "COMMITTER")},
 }
 
+INSTALL = """
+import pathlib
+for name in "node_modules/a/i.js py/pyvenv.cfg py/lib/a.py gen/.cache/a p.egg-info/PKG-INFO .env.local".split():
+    pathlib.Path(name).parent.mkdir(parents=True, exist_ok=True)
+    pathlib.Path(name).write_text("SECRET=1")
+"""
+"""A `setup`, in Python."""
+WRITTEN_BY_TOOLS = [
+    "node_modules/a/i.js",
+    "node_modules/b",
+    "py/lib/b.py",
+    "gen/.cache/b",
+    "p.egg-info/b",
+    ".env.local",
+]
+
 
 def git(folder, *args):
     """Runs git as a person with an identity and no other settings would, and returns its output."""

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import tempfile
 
 import pytest
 
@@ -140,12 +141,50 @@ def test_with_no_agent_installed_the_card_keeps_its_attempts(norns, card, tmp_pa
         ("openai", "connector"),
     ],
 )
-def test_a_stage_whose_profile_cannot_start_stops_the_worker_and_keeps_its_attempts(norns, name, said):
+def test_a_stage_whose_profile_cannot_start_is_named_and_keeps_its_attempts(norns, name, said):
     norns.board(board({"name": "code", "profile": name}))
     card = norns.card(board="b")
     result = work(norns, DONE, "--once", misspelt={**DONE, "timout": 1}, absent={"argv": ["no-such-agent"]})
     assert result.status == 1 and said in result.err and f"{card} at code" in result.err
     assert [run["outcome"] for run in runs(norns, card)] == ["released"] and norns.claim(card)
+
+
+def test_an_idle_worker_says_why_in_words_for_a_person(norns, card):
+    norns.claim(card)
+    assert work(norns, DONE).out == "Nothing is ready for you (1 claimed).\n"
+
+
+def _one_bad_board(norns):
+    """Its cards are first in the queue, at a stage of the same name."""
+    norns.board(board({"name": "work", "profile": "cluade"}))
+    norns.board()
+    return norns.card(board="b"), norns.card(board="b"), norns.card(board="test")
+
+
+@pytest.mark.parametrize("flag", ["--once", "--drain"])
+def test_a_stage_whose_profile_cannot_start_holds_up_no_other(norns, flag):
+    first, second, good = _one_bad_board(norns)
+    result = work(norns, DONE, flag)
+    assert result.status == 1 and f"{first} at work" in result.err
+    assert [each["card"] for each in norns.inbox()] == [good] and runs(norns, second) == []
+
+
+def test_a_worker_in_the_background_outlasts_a_profile_that_cannot_start(norns):
+    *_, good = _one_bad_board(norns)
+    in_background(session_on(norns, DONE))
+    assert eventually(norns.inbox)[0]["card"] == good
+
+
+def test_an_idle_worker_needs_no_temporary_folder_that_the_system_may_clear(norns, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(temporary := tmp_path / "temporary"))
+    temporary.mkdir()
+    norns.board()
+    norns.card(board="test")
+    in_background(session_on(norns, DONE))
+    eventually(norns.inbox)
+    eventually(lambda: not any(temporary.iterdir()))
+    norns.card(board="test")
+    eventually(lambda: len(norns.inbox()) == 2)
 
 
 def session_on(norns, profile):

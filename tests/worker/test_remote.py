@@ -8,6 +8,7 @@ import pytest
 
 from norns_mcp import engine
 from norns_mcp.testing.kit import Kit
+from tests.support import repos
 from tests.support.boards import auto, board
 from tests.support.servers import http_server
 from tests.worker.support import (
@@ -98,6 +99,13 @@ def test_what_an_agent_changes_among_the_files_that_setup_left_is_pushed(hub, fa
     code = "for name, text in (('edited', 'y'), ('same', 'x'), ('gen/new', 'y')): Path(name).write_text(text)"
     assert far(f"{code}\nsubmit()", "--card", card, "--once").status == 0
     assert handoff(hub, card)["observed"]["files"] == ["edited", "gen/new"]
+
+
+def test_packages_and_hidden_files_that_setup_made_are_never_pushed(hub, far, origin):
+    card = card_on(hub, "E", origin, "code", setup=[sys.executable, "-S", "-c", repos.INSTALL])
+    code = f"for name in {[*repos.WRITTEN_BY_TOOLS, 'gen/new']}: Path(name).write_text('y')"
+    assert far(f"{code}\nsubmit()", "--card", card, "--once").status == 0
+    assert handoff(hub, card)["observed"]["files"] == ["gen/new"]
 
 
 def test_work_that_cannot_be_pushed_is_not_submitted_and_not_lost(hub, far, origin, tmp_path):

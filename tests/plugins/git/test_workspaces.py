@@ -134,6 +134,23 @@ def test_what_an_agent_changes_among_the_files_that_setup_left_is_its_work(norns
         approve(norns)
 
 
+@pytest.mark.parametrize("how", ["edits", "commits itself", "stops ignoring"])
+def test_packages_and_hidden_files_that_setup_made_are_never_submitted(norns, repo, start, how):
+    repos.write(repo, {".env": "SECRET=1"})
+    if how == "stops ignoring":
+        repos.write(repo, {".gitignore": "node_modules\n.env.local\n"})
+        repos.git(repo, "add", ".gitignore")
+        repos.git(repo, "commit", "-m", "Ignore")
+    lease = start(setup=python(repos.INSTALL)["argv"], copy=[".env"])
+    edit(lease, {**dict.fromkeys(repos.WRITTEN_BY_TOOLS, "y"), ".gitignore": "# none", "gen/new": "y"})
+    if how == "commits itself":
+        repos.git(folder(lease), "add", ".env", ".env.local", "node_modules")
+        repos.git(folder(lease), "commit", "-m", "Everything")
+    lease.submit()
+    assert observed(norns)["files"] == [".gitignore", "gen/new"]
+    assert ".env" not in repos.git(repo, "log", "--name-only", f"norns/{lease.card}")
+
+
 def test_a_changed_setup_runs_again_and_tells_its_files_from_the_agents(norns, start):
     def setup(text):
         return python(f"import os; os.makedirs('gen', exist_ok=True); open('gen/made','w').write({text!r})")[
