@@ -18,6 +18,7 @@ COMMANDS = {
     "init": ("init", "Create the first human."),
     "user": ("user", "People and their roles."),
     "token": ("token", "Agents' tokens for HTTP."),
+    "private": ("private", "Declare that a hub no longer serves other hosts."),
     "audit": ("audit", "Verify the history and its signatures."),
     "backup": ("data", "Save a copy of the home, also while it is in use."),
     "export": ("data", "Write all data to a portable file."),

@@ -15,7 +15,7 @@ from norns_mcp.api import CheckResult, Context, Refusal
 SETUP_SECONDS = 1500
 NO_RUNNER = (
     "This hub has had a public URL, so it runs a project's code only under a `check_runner`. Set one in "
-    'hub.toml; if the hub is yours alone again, ["env"] runs it unconfined.'
+    "hub.toml, or run `norns private` if the hub is yours alone again."
 )
 _BIN, _SITE = ("Scripts", "Lib/site-packages") if os.name == "nt" else ("bin", "lib/*/site-packages")
 _ENDINGS = (".exe", ".cmd", ".bat", "") if os.name == "nt" else ("",)

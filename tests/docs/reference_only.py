@@ -24,6 +24,7 @@ LINES = {
     "norns board resume default": "running",
     "norns connector add mcp --name wiki --set url=https://wiki.example.com/mcp --secret-env token=WIKI_TOKEN": "wiki",
     "norns connector accept wiki": "Accepted",
+    "norns private": "private",
     "norns user reset admin": "Reset",
 }
 """Each line, and something that it prints."""

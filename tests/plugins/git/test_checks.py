@@ -11,6 +11,7 @@ import pytest
 from tests.plugins.git.support import approve, configure, edit, folder, observed, python, refresh, request
 from tests.support import repos
 from tests.support.boards import board
+from tests.support.cli import cli
 from tests.support.refusals import refused
 from tests.support.wire import Wire
 
@@ -166,11 +167,22 @@ def test_a_process_without_the_public_url_runs_nothing_on_a_public_hub(
         assert way == "submit" or lease.call("git_run_check")["status"] == "could_not_run"
         lease.submit()
     assert "check_runner" in request(norns)["shown"].get("reason", "") and not ran.exists()
-    if way == "job" and os.name == "posix":
-        configure(norns, 'check_runner = ["env"]')
-        approve(norns)
-        edit(norns.claim(lease.card), {"a.txt": "x"}).submit()
-        assert request(norns)["kind"] == "gate" and ran.exists()
+
+
+def test_a_hub_that_was_public_once_runs_checks_again_until_it_is_public_again(norns, start):
+    configure(norns, 'public_url = "https://hub.example"')
+    lease = start(coding(python("pass")))
+    assert "has a public URL" in cli(norns, "private", password=True).err
+    configure(norns, "")
+    assert "norns private" in lease.call("git_run_check")["checks"][0]["output"]
+    assert cli(norns, "private").status == 1
+    assert lease.call("git_run_check")["status"] == "could_not_run"
+    assert cli(norns, "private", password=True).status == 0
+    assert lease.call("git_run_check")["status"] == "passed"
+    configure(norns, 'public_url = "https://hub.example"')
+    assert lease.call("git_status")
+    configure(norns, "")
+    assert lease.call("git_run_check")["status"] == "could_not_run"
 
 
 @pytest.mark.parametrize("step", ["setup", "check"])
