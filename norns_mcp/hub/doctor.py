@@ -165,7 +165,7 @@ def _lacking_connectors(hub: Hub, row: Row) -> Rows:
                 except Refusal as refusal:
                     lacking.setdefault(refusal.message, entry.name)
     for message, tool in lacking.items():
-        cause, _, fix = message.partition(" Ask the user to ")
+        cause, _, fix = message.partition(" Tell the user to ")
         fix = f"{fix[:1].upper()}{fix[1:]}" or "See the connector's own row."
         yield Diagnosis(f"board {row.name}", "failed", f"{tool} cannot work. {cause}", fix)
 
