@@ -23,6 +23,7 @@ from norns_mcp.hub.contracts import (
 )
 from norns_mcp.hub.notices import Notice
 from norns_mcp.hub.signing import webhook_headers, webhook_key
+from norns_mcp.hub.supplies import supplies
 from norns_mcp.hub.tools import Tool, flatten, tool
 from norns_mcp.values import MAX_RESULT, Json, digest, fill, fit, offset, size
 
@@ -63,6 +64,7 @@ __all__ = [
     "quoted",
     "remote",
     "size",
+    "supplies",
     "tool",
     "webhook_headers",
     "webhook_key",
