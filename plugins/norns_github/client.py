@@ -80,10 +80,7 @@ class Client(remote.Service):
             self.accept(reply, write=False)
         url = reply.headers.get("location", "")
         if urlsplit(url).scheme not in ("https", urlsplit(self.settings.base_url).scheme):
-            raise Refusal(
-                "unavailable",
-                "GitHub gave no secure address for that download. Tell the user.",
-            )
+            raise Refusal("unavailable", "GitHub gave no secure address for that download. Tell the user.")
         reply = self.exchange(lambda: self._download(url, keep + 1), write=False)
         if reply.status != 200:
             self.accept(reply, write=False)

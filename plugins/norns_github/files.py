@@ -44,8 +44,7 @@ def _entry(raw: Json) -> Json:
 def _content(where: Repository, found: Json) -> bytes:
     if found["size"] > _MAX_FILE:
         raise Refusal(
-            "too_large",
-            f"The file is {found['size']:,} bytes; the limit is {_MAX_FILE:,}. Tell the user.",
+            "too_large", f"The file is {found['size']:,} bytes; the limit is {_MAX_FILE:,}. Tell the user."
         )
     if found["encoding"] == "none":
         found = where.get(f"/git/blobs/{found['sha']}")

@@ -31,10 +31,7 @@ def branch_name(branch: str) -> str:
 
 def commit_id(sha: str, name: str = "sha") -> str:
     if not re.fullmatch("[0-9a-f]{40}", sha := sha.strip().lower()):
-        raise Refusal(
-            "invalid",
-            f"{name} must be a commit's full id of 40 characters. Copy all of it.",
-        )
+        raise Refusal("invalid", f"{name} must be a commit's full id of 40 characters. Copy all of it.")
     return sha
 
 

@@ -112,8 +112,7 @@ def _resolve_merge(call: Call, args: Json) -> Json:
     head = where.get(f"/pulls/{args['number']}")["head"]["sha"]
     if head != sha:
         raise Refusal(
-            "conflict",
-            f"The pull request's head is now {head}. Call github_get_pull_request_diff first.",
+            "conflict", f"The pull request's head is now {head}. Call github_get_pull_request_diff first."
         )
     return {"method": "merge", **args, "repo": where.name, "sha": sha}
 

@@ -62,15 +62,9 @@ def within(connector: Connector, name: str | None) -> Repository:
     if not (clean := repository_name(name)):
         raise Refusal("invalid", f"{quoted(name)} is not a repository. Write it as owner/name.")
     if (host := _host_of(name)) and not _is_host(host, settings):
-        raise Refusal(
-            "not_allowed",
-            f"{quoted(name)} is not on the connector's host, {settings.web_url}.",
-        )
+        raise Refusal("not_allowed", f"{quoted(name)} is not on the connector's host, {settings.web_url}.")
     if not _in_scope(settings, clean):
-        raise Refusal(
-            "not_allowed",
-            f"{clean} is outside the connector's scope: {_scope(settings)}.",
-        )
+        raise Refusal("not_allowed", f"{clean} is outside the connector's scope: {_scope(settings)}.")
     # GitHub ignores case. One spelling keeps a repeated write, link or import the same one.
     return Repository(connector.shared(Client), clean.lower())
 

@@ -108,10 +108,7 @@ def _resolve_update(call: Call, args: Json) -> Json:
         )
     if args.get("fields"):
         if not (screen := (raw.get("editmeta") or {}).get("fields")):
-            raise Refusal(
-                "unavailable",
-                f"Jira lists no editable field of {raw['key']}. Tell the user.",
-            )
+            raise Refusal("unavailable", f"Jira lists no editable field of {raw['key']}. Tell the user.")
         resolved["fields"] = screens.shaped(site, project, screen, args["fields"])
         screens.refuse_loss(screen, resolved["fields"], raw["fields"])
     return {**resolved, "key": raw["key"]}

@@ -50,16 +50,10 @@ class Site:
     def key(self, text: str) -> str:
         """An issue's key, safe in a URL, which the library does not escape."""
         if not (key := issue_key(text)):
-            raise Refusal(
-                "invalid",
-                f"{quoted(text)} is not an issue key such as {self.projects[0]}-12.",
-            )
+            raise Refusal("invalid", f"{quoted(text)} is not an issue key such as {self.projects[0]}-12.")
         host, own = _HOST.match(text), urlsplit(self.client.settings.server).hostname
         if host and host[1].lower() != own:
-            raise Refusal(
-                "not_allowed",
-                f"{quoted(text)} is not on the connector's site, {own}.",
-            )
+            raise Refusal("not_allowed", f"{quoted(text)} is not on the connector's site, {own}.")
         if not self.reaches(key):
             raise self._outside(key)
         return key
@@ -69,10 +63,7 @@ class Site:
         key = self.key(key)
         found: Json = self.client.get(f"issue/{key}", fields=",".join(fields), **query)
         if not self.reaches(found["key"]):
-            raise Refusal(
-                "not_allowed",
-                f"{key} has moved to a project outside the connector's scope.",
-            )
+            raise Refusal("not_allowed", f"{key} has moved to a project outside the connector's scope.")
         return found
 
     def present_key(self, key: str) -> str:
@@ -87,10 +78,7 @@ class Site:
 
     def _outside(self, name: str) -> Refusal:
         projects = ", ".join(self.projects)
-        return Refusal(
-            "not_allowed",
-            f"{quoted(name)} is outside the connector's projects: {projects}.",
-        )
+        return Refusal("not_allowed", f"{quoted(name)} is outside the connector's projects: {projects}.")
 
 
 def test(connector: Connector) -> str:

@@ -54,29 +54,20 @@ class Project:
         """`ID` or `PROJECT/ID`, checked before it becomes part of a URI."""
         owner, _, id = given.strip().rpartition("/")
         if not _ID.fullmatch(id) or (owner and not _ID.fullmatch(owner)):
-            raise Refusal(
-                "invalid",
-                f"{quoted(given)} is not a Polarion id, such as REQ-12.",
-            )
+            raise Refusal("invalid", f"{quoted(given)} is not a Polarion id, such as REQ-12.")
         if owner and owner != self.id:
             raise self._outside(given)
         return id
 
     def _outside(self, what: str) -> Refusal:
-        return Refusal(
-            "not_allowed",
-            f"{quoted(what)} is outside the connector's project, {self.id}.",
-        )
+        return Refusal("not_allowed", f"{quoted(what)} is outside the connector's project, {self.id}.")
 
     def holds(self, found: Any) -> bool:
         return exists([found]) and address(found.get("_uri"))[0] == self.id
 
     def one(self, found: Sequence[Any], what: str, name: str) -> Json:
         if not exists(found):
-            raise Refusal(
-                "not_found",
-                f"Project {self.id} has no {what} {quoted(name)}. Check the spelling.",
-            )
+            raise Refusal("not_found", f"Project {self.id} has no {what} {quoted(name)}. Check the spelling.")
         if not self.holds(found[0]):
             raise self._outside(name)
         only: Json = found[0]

@@ -103,10 +103,7 @@ class Upstream:
             return link.call_tool(definition["name"], arguments)
         except ErrorReply as error:
             if error.nothing_done:
-                raise Refusal(
-                    "invalid",
-                    f"Upstream '{self._connector.name}' {error}",
-                ) from None
+                raise Refusal("invalid", f"Upstream '{self._connector.name}' {error}") from None
             raise self._unknown(error) if write else self._failed(error) from None
         except NoAnswer as failure:
             self._doubt()

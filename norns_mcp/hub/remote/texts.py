@@ -42,10 +42,7 @@ def edit(current: str, old: str, new: str) -> str:
     old, new = next((each for each in spellings if each[0] in current), spellings[0])
     found = current.count(old) if old else int(not current)
     if found == 0:
-        raise Refusal(
-            "conflict",
-            "The text does not hold old_text, or no longer does. Read it again.",
-        )
+        raise Refusal("conflict", "The text does not hold old_text, or no longer does. Read it again.")
     if found > 1:
         raise Refusal("invalid", f"old_text occurs {found} times. Include more of the text around it.")
     return current.replace(old, new, 1)
