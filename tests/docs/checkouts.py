@@ -27,6 +27,7 @@ def with_venv(reader, *requirements, at=".venv", python=sys.executable):
         run(*UV, "pip", "install", "--python", at, *requirements, cwd=clone)
     except AssertionError as error:
         unavailable(f"The package index could not be used: {error}")
+    reader.harmless.append("pip install")
     reader.env.setdefault("PIP_CONFIG_FILE", str(Path.home() / ".config/pip/pip.conf"))
     reader.env["UV_CACHE_DIR"] = run(*UV[:-1], "cache", "dir").strip()
     return clone

@@ -105,6 +105,9 @@ class Project:
         mounted = {each["target"]: each["source"] for each in service["volumes"]}
         adapt = ["caddy", "adapt", "--config", mounted["/etc/caddy/Caddyfile"]]
         config = json.loads(subprocess.check_output(adapt, env=env)) | {"admin": {"disabled": True}}
+        assert set(config["apps"]) == {"http"}, (
+            "the apps tls and pki would reach out, or change the trust store"
+        )
         (server,) = config["apps"]["http"]["servers"].values()
         server["listen"] = [f"{_LOOPBACK}:{self.ports['proxy']}"]
         # On any port but 80, Caddy would ask a certificate authority about the host.

@@ -43,6 +43,8 @@ class Machine:
         if sys.platform != "linux" or os.geteuid():
             pytest.skip("Only root on Linux can make the namespaces in which these steps are safe")
         needs("unshare", "nsenter", "ip", "useradd", "systemctl", "systemd-analyze", PYTHON)
+        if subprocess.call([PYTHON, "-c", "import ensurepip, tomllib"], stderr=subprocess.DEVNULL):
+            unavailable(f"{PYTHON} is older than 3.11, or cannot make a virtual environment")
         self.folder, self.opt = folder, folder / "opt"
         programs = folder / "systemd"
         for each in (programs, self.opt):

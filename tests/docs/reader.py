@@ -23,7 +23,7 @@ from tests.support.terminal import Terminal
 from tests.worker.support import agent, configure
 
 # Anything else might change the machine that runs the tests.
-HARMLESS = ("norns", "pip install", "pytest", "printf", "export", "source", "cd", "python3 -m venv .venv")
+HARMLESS = ("norns", "pytest", "printf", "export", "source", "cd", "python3 -m venv .venv")
 SERVER = re.compile(r"norns (run|demo)\b")
 WORKER = re.compile(r"norns work\b(?!.*--(card|once|drain))")
 LACKING = 77
@@ -80,7 +80,8 @@ class Reader(ExitStack):
             self.output = server.unread
         elif WORKER.search(line):
             with Shell(line, self) as worker:
-                worker.read(r"; now \w+")
+                outcome = worker.read(r": (\w+) \(.*\); now \w+")[1]
+                assert outcome == "submitted", worker.unread
                 worker.interrupt()
             self.output = worker.unread
         elif self.in_process and line.startswith("norns "):
@@ -128,7 +129,9 @@ class Shell(Terminal):
     """A line on a terminal, whose prompts get the password or Enter."""
 
     def __init__(self, line, reader):
-        super().__init__([*reader.entering(line), "bash", "-c", line], reader.env, reader.cwd)
+        super().__init__(
+            [*reader.entering(line), "bash", "-o", "pipefail", "-c", line], reader.env, reader.cwd
+        )
 
     def read(self, pattern=None):
         """Until the output matches; with no pattern, to its end."""

@@ -4,6 +4,7 @@ One that is named after a page and a heading gives that section a reader of its 
 """
 
 import json
+import sys
 from pathlib import Path
 
 import anyio
@@ -31,6 +32,7 @@ from tests.support.programs import needs
 from tests.support.servers import call
 from tests.support.wire import result_of
 from tests.teams.replicas import message, token
+from tests.web.browser import chromium
 
 
 def readme(reader, page):
@@ -72,6 +74,11 @@ def contributing(reader, page):
 
 
 def performance(reader, page):
+    if sys.platform != "linux":
+        pytest.skip("The benchmark runs only on Linux")
+    server_programs()
+    with chromium():
+        pass
     checkouts.with_this_venv(reader)
     reader.env["NORNS_BENCH_QUICK"] = "1"
     yield

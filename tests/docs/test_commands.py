@@ -73,7 +73,11 @@ def test_no_command_of_the_reference_goes_untyped():
 
 
 @pytest.mark.parametrize(
-    "line", ["norns card show CARD-9", "cd nowhere", "true", "norns run --nonsense", ".ci/test --version"]
+    "line",
+    [
+        *("norns card show CARD-9", "cd nowhere", "cd nowhere | printf x", "norns run --nonsense"),
+        *("true", ".ci/test --version", "pip install --help"),
+    ],
 )
 def test_a_line_that_fails_or_is_unknown_fails_the_page(reader, line):
     with pytest.raises(AssertionError):
