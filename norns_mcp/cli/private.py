@@ -1,10 +1,14 @@
 """`norns private`."""
 
+from urllib.parse import urlsplit
+
 import click
 
 from norns_mcp import engine
 from norns_mcp.cli.session import Session, with_session
 from norns_mcp.errors import Refusal
+from norns_mcp.hub import presence
+from norns_mcp.server.listening import is_loopback
 
 
 @click.command("private")
@@ -15,11 +19,10 @@ def private(session: Session) -> None:
     The next start with a public URL undoes it.
     """
     hub = session.hub
-    if hub.settings.exposed:
-        raise Refusal(
-            "conflict",
-            "This hub has a public URL. Remove it from hub.toml or NORNS_PUBLIC_URL, and run this again.",
-        )
+    url = presence.control_room(hub)
+    if url and (hub.settings.exposed or not is_loopback(urlsplit(url).hostname or "")):
+        fix = "Take it out of hub.toml and NORNS_PUBLIC_URL, stop `norns run`, and run this again."
+        raise Refusal("conflict", f"This hub has a public URL, {url}. {fix}")
     session.human.require("admin")
     hub.write(engine.memory.remember, "norns", "exposed", None)
     session.emit({"private": True}, "This hub is private. Without a `check_runner`, checks run as your user.")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from norns_mcp.hub import presence
 from tests.plugins.git.support import approve, configure, edit, folder, observed, python, refresh, request
 from tests.support import repos
 from tests.support.boards import board
@@ -174,6 +175,9 @@ def test_a_hub_that_was_public_once_runs_checks_again_until_it_is_public_again(n
     lease = start(coding(python("pass")))
     assert "has a public URL" in cli(norns, "private", password=True).err
     configure(norns, "")
+    presence.announce(norns.hub, "https://hub.example")
+    assert "has a public URL" in cli(norns, "private", password=True).err
+    presence.announce(norns.hub, "http://127.0.0.1:8765")
     assert "norns private" in lease.call("git_run_check")["checks"][0]["output"]
     assert cli(norns, "private").status == 1
     assert lease.call("git_run_check")["status"] == "could_not_run"
