@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import bindparam as param
 
-from norns_mcp.store.queries import listed
+from norns_mcp.store.queries import LIMIT, LIVE, indexed, listed
 from norns_mcp.store.query import Query
 from norns_mcp.store.tables import (
     BUSY,
@@ -48,7 +48,7 @@ def _open_requests(_: str) -> Any:
     """Counted from the index alone, before the boards' names are looked up."""
     by = (requests.c.board_id, requests.c.kind)
     totals = sa.select(*by, sa.func.count().label("n"), sa.func.max(requests.c.id).label("last"))
-    counted = totals.where(sa.text(f"requests.{OPEN}")).group_by(*by).subquery()
+    counted = totals.where(indexed("requests", OPEN)).group_by(*by).subquery()
     named = counted.outerjoin(boards, boards.c.id == counted.c.board_id)
     return sa.select(boards.c.name.label("board"), counted.c.kind, counted.c.n, counted.c.last).select_from(
         named
@@ -58,8 +58,6 @@ def _open_requests(_: str) -> Any:
 open_requests = Query(_open_requests)
 
 
-_LIVE = visits.c.ended_at.is_(None)
-_LIMIT = param("limit", type_=sa.Integer)
 _CARD = (cards.c.key, cards.c.title, cards.c.priority)
 
 
@@ -85,22 +83,22 @@ def _tracks(*where: Any) -> Any:
 def column(index: str) -> Query:
     """A stage's first tracks in one status, through the index of the `queue`, the `stage` or the `status`."""
     condition, order = {
-        "queue": (sa.text(f"visits.{CLAIMABLE}"), (visits.c.rank, visits.c.card_id)),
-        "stage": (_LIVE, (visits.c.card_id,)),
-        "status": (sa.text(f"visits.{BUSY}"), (visits.c.card_id,)),
+        "queue": (indexed("visits", CLAIMABLE), (visits.c.rank, visits.c.card_id)),
+        "stage": (LIVE, (visits.c.card_id,)),
+        "status": (indexed("visits", BUSY), (visits.c.card_id,)),
     }[index]
     where = [visits.c[name] == param(name) for name in ("board_id", "stage", "status")]
-    return Query(lambda _: _tracks(condition, *where).order_by(*order).limit(_LIMIT))
+    return Query(lambda _: _tracks(condition, *where).order_by(*order).limit(LIMIT))
 
 
-tracks_of_cards = Query(lambda dialect: _tracks(_LIVE, cards.c.key.in_(listed(dialect, "keys", sa.Text))))
+tracks_of_cards = Query(lambda dialect: _tracks(LIVE, cards.c.key.in_(listed(dialect, "keys", sa.Text))))
 
 ended_cards = Query(
     lambda _: (
         sa.select(*_CARD, cards.c.status)
         .where(cards.c.board_id == param("board_id"), cards.c.status == param("status"))
         .order_by(cards.c.id.desc())
-        .limit(_LIMIT)
+        .limit(LIMIT)
     )
 )
 
@@ -109,6 +107,6 @@ latest_runs = Query(
         sa.select(runs.c.agent, cards.c.board_id)
         .select_from(runs.join(cards))
         .order_by(runs.c.id.desc())
-        .limit(_LIMIT)
+        .limit(LIMIT)
     )
 )

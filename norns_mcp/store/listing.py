@@ -6,7 +6,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 from sqlalchemy import bindparam as param
 
-from norns_mcp.store.queries import listed
+from norns_mcp.store.queries import LIMIT, LIVE, indexed, listed
 from norns_mcp.store.query import REPLAN, Query
 from norns_mcp.store.tables import BUSY, cards, visits
 
@@ -48,11 +48,8 @@ def _lines(dialect: str) -> Any:
 
 def _on_track(stage: bool, status: str | None) -> list[Any]:
     """Spelled so that one of the partial indexes answers it."""
-    where: list[Any] = [visits.c.board_id == param("board")]
-    if stage or status == "ready":
-        where.append(visits.c.ended_at.is_(None))
-    else:
-        where.append(sa.text(f"visits.{BUSY}"))
+    live = LIVE if stage or status == "ready" else indexed("visits", BUSY)
+    where: list[Any] = [visits.c.board_id == param("board"), live]
     if stage:
         where.append(visits.c.stage == param("stage"))
     if status:
@@ -94,6 +91,6 @@ def page(stage: bool, card_status: bool, track_status: str | None, search: Searc
                 where.append(_has_words(dialect))
         found = _lines(dialect).where(*where, order < param("before"))
         found = found.suffix_with(REPLAN, dialect="postgresql") if search else found
-        return found.order_by(order.desc()).limit(param("limit", type_=sa.Integer))
+        return found.order_by(order.desc()).limit(LIMIT)
 
     return Query(build)

@@ -24,12 +24,12 @@ from norns_mcp.store.tables import (
     visits,
 )
 
-_LIVE = visits.c.ended_at.is_(None)
-_LIMIT = param("limit", type_=sa.Integer)
+LIVE = visits.c.ended_at.is_(None)
+LIMIT = param("limit", type_=sa.Integer)
 _ONE: Any = sa.literal_column("1")
 
 
-def _indexed(table: str, condition: str) -> Any:
+def indexed(table: str, condition: str) -> Any:
     """A partial index's condition, spelled out: SQLite uses the index only then."""
     return sa.text(f"{table}.{condition}")
 
@@ -66,7 +66,7 @@ card_with_body = Query(lambda _: sa.select(*columns(cards), cards.c.body).where(
 
 tracks_of = Query(
     lambda _: sa.select(visits.c.id, visits.c.stage, visits.c.status).where(
-        visits.c.card_id == param("card"), _LIVE
+        visits.c.card_id == param("card"), LIVE
     )
 )
 
@@ -84,7 +84,7 @@ events_after = Query(
         sa.select(events)
         .where(events.c.stream == param("stream"), events.c.seq > param("after"))
         .order_by(events.c.seq)
-        .limit(_LIMIT)
+        .limit(LIMIT)
     )
 )
 
@@ -102,14 +102,14 @@ drop_old_pages = Query(lambda _: pages.delete().where(pages.c.expires_at < param
 
 page_text = Query(
     lambda _: sa.select(
-        sa.func.substr(pages.c.text, param("start", type_=sa.Integer), _LIMIT).label("text"),
+        sa.func.substr(pages.c.text, param("start", type_=sa.Integer), LIMIT).label("text"),
     ).where(pages.c.handle == param("handle"), pages.c.owner == param("owner"))
 )
 
 set_track_repo = Query(
     lambda _: (
         visits.update()
-        .where(visits.c.board_id == param("board"), visits.c.stage == param("at"), _LIVE)
+        .where(visits.c.board_id == param("board"), visits.c.stage == param("at"), LIVE)
         .values(
             repo=sa.case(
                 (param("own", type_=sa.Integer) == _ONE, param("to", type_=sa.Text)),
@@ -121,7 +121,7 @@ set_track_repo = Query(
 
 tracks_in_status = Query(
     lambda _: sa.select(visits.c.card_id).where(
-        visits.c.board_id == param("board"), visits.c.status == param("status"), _indexed("visits", BUSY)
+        visits.c.board_id == param("board"), visits.c.status == param("status"), indexed("visits", BUSY)
     )
 )
 
@@ -146,17 +146,14 @@ dependencies_of = Query(
 @cache
 def inbox(some_boards: bool, one_kind: bool) -> Query:
     def build(dialect: str) -> Any:
-        where = [_indexed("requests", OPEN), requests.c.id > param("after")]
+        where = [indexed("requests", OPEN), requests.c.id > param("after")]
         if one_kind:
             where.append(requests.c.kind == param("kind"))
         if some_boards:
             where.append(requests.c.board_id.in_(listed(dialect, "boards", sa.BigInteger)))
         selected = sa.select(*columns(requests), cards.c.key.label("card"), cards.c.title)
         return (
-            selected.select_from(requests.outerjoin(cards))
-            .where(*where)
-            .order_by(requests.c.id)
-            .limit(_LIMIT)
+            selected.select_from(requests.outerjoin(cards)).where(*where).order_by(requests.c.id).limit(LIMIT)
         )
 
     return Query(build)
@@ -181,7 +178,7 @@ def _heads(stages: int, by_repo: bool, each: int) -> Any:
         where = [
             visits.c.board_id == param(f"board{index}"),
             visits.c.stage == param(f"stage{index}"),
-            _indexed("visits", CLAIMABLE),
+            indexed("visits", CLAIMABLE),
             visits.c.due <= param("now"),
             sa.tuple_(visits.c.rank, visits.c.card_id) > sa.tuple_(param("rank"), param("card")),
         ]
