@@ -59,7 +59,7 @@ def require_plugins(hub: Hub, place: Place) -> None:
 
 
 def ask(hub: Hub, hook: str, kind: type, agent: Agent, place: Place | None, /, **more: Any) -> list[Any]:
-    """What each plugin with the hook says, leaving out None. Anything but a `kind` is a fault."""
+    """What each plugin with the hook says, leaving out None. Anything but a `kind`, or some checks, is a fault."""
     answers = []
     for plugin in hub.plugins.implementing(hook):
         call = Call(hub, plugin.name, agent, place)
@@ -67,11 +67,12 @@ def ask(hub: Hub, hook: str, kind: type, agent: Agent, place: Place | None, /, *
             continue
         if (said := hub.plugins.call(plugin, hook, SECONDS[hook], call=call, **more)) is None:
             continue
-        if not isinstance(said, kind):
-            raise PluginFault(
-                plugin.name, f"returned a {type(said).__name__} from {hook}, not a {kind.__name__}"
-            )
-        answers.append(said)
+        for each in said if kind is Check and isinstance(said, list | tuple) else [said]:
+            if not isinstance(each, kind):
+                raise PluginFault(
+                    plugin.name, f"returned a {type(each).__name__} from {hook}, not a {kind.__name__}"
+                )
+            answers.append(each)
     return answers
 
 
@@ -117,9 +118,7 @@ def observe(hub: Hub, agent: Agent, place: Place, handoff: Handoff) -> tuple[Jso
 
 
 def checks(hub: Hub, agent: Agent, place: Place, handoff: Handoff) -> list[Check]:
-    found = [
-        check for some in ask(hub, "norns_checks", list, agent, place, handoff=handoff) for check in some
-    ]
+    found = ask(hub, "norns_checks", Check, agent, place, handoff=handoff)
     if place.stage.checks and not found:
         why = "The stage asks for checks, but none was found to run. It needs a git workspace, or `checks` as a list."
         return [Check("checks", lambda: CheckResult("could_not_run", why))]

@@ -38,7 +38,7 @@ class Subscriptions:
             if "norns_events" in plugin.hooks:
                 try:
                     kinds = hub.plugins.call(plugin, "norns_events", 5, context=Context(hub, plugin.name))
-                    wanted[plugin.name] = frozenset(kinds or ())
+                    wanted[plugin.name] = frozenset([kinds] if isinstance(kinds, str) else kinds or ())
                 except Refusal as refusal:
                     log.warning("Plugin %s gets every event: %s", plugin.name, refusal)
         self._wanted = wanted

@@ -97,11 +97,12 @@ class Tool:
     def signature(self) -> str:
         """The arguments in short: `{path, limit?: int}`. One with no type is text.
 
-        `cursor` is left out, because `stage_call` takes it and a result offers it.
+        A function's `cursor` is left out, because `stage_call` takes it and a result offers it. What a
+        given `schema` calls so may mean anything.
         """
-        properties = {
-            name: each for name, each in self.input_schema["properties"].items() if name != "cursor"
-        }
+        properties = dict(self.input_schema["properties"])
+        if self.schema is None:
+            properties.pop("cursor", None)
         return _short_object({**self.input_schema, "properties": properties})
 
     def parse(self, arguments: Json) -> Json:

@@ -259,7 +259,13 @@ def test_checks_that_nothing_can_run_are_not_a_pass(norns):
     assert norns.tracks(lease.card) == {"work": "escalated"}
 
 
-def test_an_event_is_delivered_again_until_the_hook_takes_it(norns):
+def test_a_list_with_something_that_is_no_check_parks_the_track_at_once(norns):
+    submitted = claimed(norns, checks=lambda: [fail]).submit()
+    assert submitted["status"] == "escalated" and "not a Check" in submitted["reason"]
+
+
+@pytest.mark.parametrize("kinds", [["card_created"], "card_created"])
+def test_an_event_is_delivered_again_until_the_hook_takes_it(norns, kinds):
     seen = []
 
     def react(event):
@@ -267,7 +273,7 @@ def test_an_event_is_delivered_again_until_the_hook_takes_it(norns):
         if len(seen) == 1:
             fail()
 
-    norns.install("demo", plugin(event=react, events=lambda: ["card_created"]))
+    norns.install("demo", plugin(event=react, events=lambda: kinds))
     card = norns.card()
     for _ in range(3):
         norns.drain()

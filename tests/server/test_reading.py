@@ -8,7 +8,7 @@ import pytest
 from mcp import Client
 from pydantic import BaseModel, Field
 
-from norns_mcp.api import Refusal, tool
+from norns_mcp.api import Refusal, Tool, tool
 from norns_mcp.engine.actors import Agent
 from norns_mcp.errors import Code
 from norns_mcp.hub import dispatch
@@ -59,6 +59,11 @@ async def test_a_claim_describes_in_one_line_each_tool_that_the_list_lacks(norns
         async with connect(norns, plugins=plugins) as client:
             claimed = await call(client, "stage_claim")
         assert claimed["tools"] == [{"name": "card_get"}, {"name": "demo_plot", **more}]
+
+
+def test_a_cursor_in_another_servers_schema_is_described_like_any_argument():
+    schema = {"properties": {"cursor": {"type": "integer"}}, "required": ["cursor"]}
+    assert Tool(print, "move", "", "read", schema=schema).signature == "{cursor: int}"
 
 
 async def test_a_wait_by_lease_does_not_repeat_the_card(norns):
