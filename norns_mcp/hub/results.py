@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import orjson
@@ -100,4 +101,6 @@ def refusal_text(turn: Turn, refusal: Refusal) -> str:
     has_lease = turn.place is not None and turn.place.lease.ended_at is None
     message = found.pop("message")
     message += _sayable(turn.hub, advice.next_step(refusal, message, turn.name, has_lease), _STEP_ROOM)
+    if turn.agent.lease and has_lease:
+        message += advice.way_out(message, partial(turn.hub.catalogue.grants, turn.at.stage.allowlist))
     return dumps({"error": found.pop("error"), "message": message, **found})

@@ -69,7 +69,12 @@ def _answer(hub: Hub, effect: Row) -> Any:
         case "done":
             return effect.result["result"]
         case "failed":
-            raise Refusal.from_json(effect.result)
+            failure = Refusal.from_json(effect.result)
+            if failure.code == "conflict":
+                failure.then = (
+                    f"The same call fails the same way. Change it and call {effect.tool}, or call stage_ask."
+                )
+            raise failure
         case "dropped":
             then = "Do not repeat it. Go on without it, or call stage_ask."
             message = f"This write was dropped. {state['comment']}".strip()

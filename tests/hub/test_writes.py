@@ -226,3 +226,11 @@ def test_a_write_whose_link_cannot_be_stored_is_not_taken_for_unsent(norns):
     norns.card()
     with refused("outcome_unknown"):
         norns.claim().call("far_post")
+
+
+def test_a_conflict_that_is_remembered_is_not_to_be_tried_again_unchanged(norns, remote):
+    remote.before_sending = Refusal("conflict", "The head has moved.")
+    lease = norns.claim()
+    norns.approve(lease.call("far_post", text="hi")["request"])
+    with refused("conflict", "The head has moved.", "Change it and call far_post"):
+        lease.call("far_post", text="hi")

@@ -143,3 +143,12 @@ def test_advice_is_valid_and_within_the_limit_whatever_goes_into_it(norns, text)
     for arguments in ({"tool": text, "lease": 5}, {"tool": "demo_wordy"}):
         answer = dispatch.answer(norns.hub, norns.agent, "stage_call", arguments)
         assert json.loads(answer.text)["error"] == "invalid" and len(answer.text.encode()) <= MAX_RESULT
+
+
+@pytest.mark.parametrize("listing", [[], ["card_list"]])
+async def test_an_agent_with_one_stage_is_not_left_with_a_tool_that_it_lacks(norns, listing):
+    norns.board(tools=["card_get", *listing])
+    async with connect(norns, lease=norns.claim(norns.card()).lease) as client:
+        with pytest.raises(Refusal, match="Call card_list") as raised:
+            await call(client, "card_get", card="T-9")
+    assert raised.value.message.endswith("call stage_ask.") == (not listing)
