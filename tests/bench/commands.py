@@ -207,6 +207,7 @@ def _access(shell):
 
     return shell.each(
         {
+            "private": lambda: [SIGNED],
             "token add": lambda: [shell.name(), SIGNED],
             "token revoke": lambda: [bearer(), SIGNED],
             "connector add": lambda: ["mcp", "--name", shell.name(), "--set", f"command={command}", SIGNED],
@@ -237,17 +238,17 @@ def _whole_home(shell):
     )
 
 
-def _rows(homes):
+def main(homes):
+    rows, names = [], []
     with ExitStack() as stack:
         shells = {size: Shell(stack, home, size, homes.seed) for size, home in homes.copies(stack).items()}
         for group in (_reading, _cards, _boards, _access, _whole_home):
             samplers = {size: group(shell) for size, shell in shells.items()}
-            yield from growth.rows(samplers, calls=1, rounds=1 if group is _whole_home else 3, warm=False)
-
-
-def main(homes):
-    rows = list(_rows(homes))
+            names += samplers[homes.sizes[0]]
+            # Each is a process, so a quick run takes one of each group.
+            samplers = {
+                size: dict([*each.items()][: timing.scaled(None, 1)]) for size, each in samplers.items()
+            }
+            rows += growth.rows(samplers, calls=1, rounds=1 if group is _whole_home else 3, warm=False)
     growth.table("Commands", homes.sizes, rows)
-    growth.require(
-        [context.command_path.removeprefix("norns ") for _, context in commands()], [row[0] for row in rows]
-    )
+    growth.require([context.command_path.removeprefix("norns ") for _, context in commands()], names)
