@@ -40,6 +40,15 @@ def with_this_venv(reader):
     reader.harmless.append("python -m")
 
 
+def ready_to_develop(reader):
+    """Borrows this environment only if .ci/venv would find it up to date, and so install nothing into it."""
+    stamp = Path(sys.prefix, "installed-from.toml")
+    if stamp.exists() and stamp.read_bytes() == (ROOT / "pyproject.toml").read_bytes():
+        with_this_venv(reader)
+        return reader.cwd
+    return with_venv(reader, "--requirements", "pyproject.toml")
+
+
 def develop(reader, clone):
     """Lets the reader run the clone's own checks, with its suite narrowed to one test."""
     reader.cwd = clone

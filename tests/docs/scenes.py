@@ -61,7 +61,7 @@ def readme(reader, page):
 def contributing(reader, page):
     needs("docker-compose", "caddy", "actionlint")
     server_programs()
-    clone = checkouts.with_venv(reader, "--requirements", "pyproject.toml")
+    clone = checkouts.ready_to_develop(reader)
     checkouts.develop(reader, clone)
     (clone / "docs/reference/cli.md").unlink()
     reader.before("-m clients", lambda: checkouts.narrow(reader, "--collect-only", "tests/clients"))
