@@ -23,6 +23,5 @@ def private(session: Session) -> None:
     if url and (hub.settings.exposed or not is_loopback(urlsplit(url).hostname or "")):
         fix = "Take it out of hub.toml and NORNS_PUBLIC_URL, stop `norns run`, and run this again."
         raise Refusal("conflict", f"This hub has a public URL, {url}. {fix}")
-    session.human.require("admin")
-    hub.write(engine.memory.remember, "norns", "exposed", None)
+    hub.write(engine.homes.make_private, session.human)
     session.emit({"private": True}, "This hub is private. Without a `check_runner`, checks run as your user.")

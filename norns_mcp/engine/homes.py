@@ -1,11 +1,27 @@
-"""What a home holds as a whole, for an import."""
+"""A home as a whole: what it holds, for an import, and whether it has served other hosts."""
 
-from norns_mcp.engine import boards, users
+from norns_mcp.engine import boards, events, memory, users
 from norns_mcp.engine.actors import Human
 from norns_mcp.errors import Refusal
 from norns_mcp.store import tables
 from norns_mcp.store.database import Row, Tx
 from norns_mcp.values import Json
+
+_EXPOSED = ("norns", "exposed")
+
+
+def was_exposed(tx: Tx) -> bool:
+    return bool(memory.recall(tx, *_EXPOSED))
+
+
+def mark_exposed(tx: Tx) -> None:
+    memory.remember(tx, *_EXPOSED, True)
+
+
+def make_private(tx: Tx, human: Human) -> None:
+    human.require("admin")
+    memory.remember(tx, *_EXPOSED, None)
+    events.log_signed(tx, events.HUB, "made_private", human)
 
 
 def require_unused(tx: Tx) -> Row | None:

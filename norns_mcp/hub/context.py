@@ -35,7 +35,7 @@ class Context:
     def exposed(self) -> bool:
         """Whether any process of this hub has had a public URL since the last `norns private`. An agent's
         code may then run only under `settings.check_runner`, whatever this process was told."""
-        return self.settings.exposed or bool(self._hub.read(engine.memory.recall, "norns", "exposed"))
+        return self.settings.exposed or self._hub.read(engine.homes.was_exposed)
 
     @property
     def stopping(self) -> threading.Event:

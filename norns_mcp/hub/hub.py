@@ -141,10 +141,8 @@ class Hub:
 
             with self._opening:
                 if not self.is_ready:
-                    if self.settings.exposed and not self.store.read(
-                        engine.memory.recall, "norns", "exposed"
-                    ):
-                        self.store.write(engine.memory.remember, "norns", "exposed", True)
+                    if self.settings.exposed and not self.store.read(engine.homes.was_exposed):
+                        self.store.write(engine.homes.mark_exposed)
                     self.connectors.refresh()
                     self.enforcers = note_enforcers(self)
                     self.is_ready = True

@@ -13,6 +13,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from norns_mcp.testing.kit import PASSWORD
+from tests.clients import installs as clients_installs
 from tests.clients.model import Model
 from tests.docs import checkouts, docker
 from tests.docs.machine import PYTHON, Machine
@@ -28,7 +29,7 @@ from tests.standins.receiver import SECRET, Receiver
 from tests.support import repos
 from tests.support.boards import board
 from tests.support.postgres import Postgres, server_programs
-from tests.support.programs import needs
+from tests.support.programs import CACHE, needs
 from tests.support.servers import call
 from tests.support.wire import result_of
 from tests.teams.replicas import message, token
@@ -59,16 +60,19 @@ def readme(reader, page):
 
 
 def contributing(reader, page):
-    needs("docker-compose", "caddy", "actionlint")
+    needs("docker-compose", "caddy", "actionlint", "npm")
     server_programs()
+    clients_installs.program("conformance")
+    (cache := reader.home / CACHE.relative_to(Path.home())).parent.mkdir(exist_ok=True)
+    cache.symlink_to(CACHE)
     clone = checkouts.ready_to_develop(reader)
     checkouts.develop(reader, clone)
     (clone / "docs/reference/cli.md").unlink()
-    reader.before("-m clients", lambda: checkouts.narrow(reader, "--collect-only", "tests/clients"))
+    reader.before("-m clients", lambda: checkouts.narrow(reader, "tests/clients", "-k", "conformance"))
     reader.before(".ci/run", lambda: checkouts.narrow(reader, checkouts.ONE_TEST))
     yield
     tests, on_postgresql, clients, _, everything = reader.said.values()
-    assert "2 passed" in tests and "1 passed" in on_postgresql and "test_agents.py" in clients
+    assert "2 passed" in tests and "1 passed" in on_postgresql and "1 passed" in clients
     assert (clone / "docs/reference/cli.md").exists()
     assert "2 passed" in everything and " 0 broken" in everything
 

@@ -8,12 +8,14 @@ from pathlib import Path
 
 import pytest
 
+from norns_mcp import engine
 from norns_mcp.hub import presence
 from tests.plugins.git.support import approve, configure, edit, folder, observed, python, refresh, request
 from tests.support import repos
 from tests.support.boards import board
 from tests.support.cli import cli
 from tests.support.refusals import refused
+from tests.support.tampering import audit
 from tests.support.wire import Wire
 
 posix = pytest.mark.skipif(os.name == "nt", reason="needs named pipes and process groups")
@@ -183,6 +185,7 @@ def test_a_hub_that_was_public_once_runs_checks_again_until_it_is_public_again(n
     assert lease.call("git_run_check")["status"] == "could_not_run"
     assert cli(norns, "private", password=True).status == 0
     assert lease.call("git_run_check")["status"] == "passed"
+    assert norns.events(engine.events.HUB)[-1]["kind"] == "made_private" and audit(norns).ok
     configure(norns, 'public_url = "https://hub.example"')
     assert lease.call("git_status")
     configure(norns, "")
