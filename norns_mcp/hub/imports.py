@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from norns_mcp import engine
 from norns_mcp.errors import Refusal
 from norns_mcp.hub.contracts import Item
-from norns_mcp.store import tables
 from norns_mcp.values import MAX_TEXT, MAX_TITLE, Json, fit
 
 if TYPE_CHECKING:
@@ -65,6 +64,8 @@ def _create(tx: Tx, agent: Agent, board: str | None, source: str, items: list[It
 
 def namesake(tx: Tx, board_id: int, item: Item) -> str | None:
     """The card that has an item's id, but not its title."""
+    from norns_mcp.store import tables
+
     card = tx.get(tables.cards, board_id=board_id, external_id=item.external_id)
     return card.key if card and card.title != tx.store.redact(texts(tx, item)[0]) else None
 

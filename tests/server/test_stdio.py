@@ -271,3 +271,16 @@ def test_no_secret_reaches_an_agent_a_log_or_an_event(norns, sender, tmp_path):
     assert (
         "s3cret" not in logged + str(norns.events("T-1")) + cli(norns, "card", "log", "T-1", "--run", 1).out
     )
+
+
+def test_the_default_tool_list_needs_none_of_the_slow_libraries(norns):
+    script = (
+        "import sys, norns_mcp.cli.mcp, norns_mcp.server.stdio\n"
+        "from norns_mcp import paths\n"
+        "from norns_mcp.engine.actors import Agent\n"
+        "from norns_mcp.hub import hub, listing\n"
+        "print(*(tool['name'] for tool in listing.tools(hub.Hub(paths.home_path(None)), Agent())), *sys.modules)"
+    )
+    words = set(subprocess.check_output([sys.executable, "-c", script], env=norns.env, text=True).split())
+    assert "card_create" in words
+    assert not words & {"sqlalchemy", "fastapi", "jinja2", "github", "jira", "pylero", "tomlkit"}
