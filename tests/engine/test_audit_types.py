@@ -1,15 +1,24 @@
 """SQLite stores any value in any column."""
 
 import orjson
+import pytest
 
 from norns_mcp import engine
 from norns_mcp.store import tables
+from norns_mcp.testing import Kit
 from tests.store import history
 from tests.support.cli import cli
 from tests.support.tampering import sql
 
 WRONG = ("x'00ff'", "'text'", "1.5", "9e999", "CAST(x'ff' AS TEXT)")
 COLUMNS = [each for table in tables.metadata.sorted_tables if "id" in table.c for each in table.c[1:]]
+
+
+@pytest.fixture
+def norns(tmp_path):
+    """On SQLite, since PostgreSQL holds no value of a wrong type."""
+    with Kit(tmp_path / "home") as kit:
+        yield kit
 
 
 def test_no_value_in_any_column_ends_the_audit_in_a_traceback(norns):
