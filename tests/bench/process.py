@@ -52,6 +52,8 @@ def main(homes):
     with ExitStack() as stack:
         ((size, home),) = homes.copies(stack, homes.among(10_000)).items()
         client = Stdio(stack, home, size, homes.seed)
+        # So that the first decision's imports, in this process, do not pass for the server's delay.
+        client.kit.approve(client.gate())
         env = client.kit.env
         starts = {"ours": lambda: _start([*NORNS, "mcp"], env), "bare": lambda: _start(BARE, env)}
         start = timing.medians(starts, calls=1, rounds=15)
