@@ -12,7 +12,7 @@ from norns_mcp.hub import results
 from norns_mcp.hub.call import Call
 from norns_mcp.hub.contracts import Check, CheckResult, Handoff
 from norns_mcp.hub.plugins import PluginFault
-from norns_mcp.values import Json
+from norns_mcp.values import Json, storable
 
 if TYPE_CHECKING:
     from norns_mcp.engine.actors import Agent
@@ -107,7 +107,7 @@ def workspace(hub: Hub, agent: Agent, place: Place) -> Json | None:
 
 def brief_additions(hub: Hub, agent: Agent, place: Place) -> list[str]:
     added = ask(hub, "norns_brief", str, agent, place)
-    return [results.plain(hub, "norns_brief", text).replace("\0", "") for text in added if text]
+    return [storable(results.plain(hub, "norns_brief", text)) for text in added if text]
 
 
 def observe(hub: Hub, agent: Agent, place: Place, handoff: Handoff) -> tuple[Json, bool]:

@@ -32,8 +32,9 @@ def with_lease(turn: Turn, seconds: float) -> Json:
 
     if live or (place.visit.writes and hub.read(engine.effects.outlast, place)):
         hub.changes.until(lambda: engine.effects.awaited(writes()) in (None, "unknown"), seconds)
-        seconds = 0
-    found = for_card(turn, place.card.key, seconds)
+        found = hub.read(engine.claims.outlook, turn.agent, place.card.key)
+    else:
+        found = for_card(turn, place.card.key, seconds)
     told = {"writes": list(map(engine.effects.as_json, writes()))} if live or place.visit.writes else {}
     return {"id": found["id"], "status": found["status"], "tracks": found["tracks"], **told}
 

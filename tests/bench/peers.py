@@ -15,6 +15,7 @@ from cryptography.fernet import Fernet
 from tests.bench import timing, tools
 from tests.bench.clients import Stdio
 from tests.bench.corpus import Corpus
+from tests.plugins.upstream.installs import from_npm
 from tests.support.programs import installed
 from tests.support.wire import Wire
 
@@ -94,10 +95,7 @@ class Backlog(Peer):
     name = "Backlog.md 1.52.0"
 
     def prepare(self):
-        package = installed(
-            "backlog.md-1.52.0", ["npm", "install", "--prefix", ".", "--ignore-scripts", "backlog.md@1.52.0"]
-        )
-        program = next(package.glob("node_modules/backlog.md-*/backlog"))
+        program = next(from_npm("backlog.md", "1.52.0").parent.glob("backlog.md-*/backlog"))
         self.run("git", "init", "-q")
         quiet = ["--integration-mode", "none", "--check-branches", "false", "--include-remote", "false"]
         self.run(program, "init", "x", "--defaults", *quiet)
@@ -127,8 +125,7 @@ class TaskMaster(Peer):
     name = "Task Master 0.43.1"
 
     def prepare(self):
-        install = ["npm", "install", "--prefix", ".", "--ignore-scripts", "task-master-ai@0.43.1"]
-        program = installed("task-master-0.43.1", install) / "node_modules" / ".bin" / "task-master-mcp"
+        program = from_npm("task-master-ai", "0.43.1").parent / ".bin" / "task-master-mcp"
         blank = {"status": "pending", "priority": "medium", "dependencies": [], "subtasks": []}
         tasks = [
             {"id": number, "title": self.corpus.title(), "description": self.corpus.body(), **blank}
