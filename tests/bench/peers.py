@@ -216,14 +216,14 @@ OURS = {
 }
 
 
-def _rows(ours, peers, wires):
+def _rows(ours, peers, wires, calls):
     for name, tool in OURS.items():
         theirs = {
             peer.name: lambda wire=wire, make=make: timing.call(wire, *make())[0]
             for peer, wire in zip(peers, wires, strict=True)
             if (make := peer.operations().get(name))
         }
-        found = timing.medians({"Norns": ours[tool], **theirs}, calls=20, rounds=7, seconds=0.1)
+        found = timing.medians({"Norns": ours[tool], **theirs}, calls=calls, rounds=7, seconds=0.1)
         lead = min(found[each] for each in theirs) / found["Norns"] if theirs else None
         yield [name, found["Norns"], *(found.get(peer.name) for peer in peers), lead]
 
@@ -231,10 +231,13 @@ def _rows(ours, peers, wires):
 def main(homes):
     """A quick run installs no peer."""
     kinds = timing.scaled(PEERS, ())
-    for size in homes.among(1000, 10_000):
+    for size in homes.among(100, 1000, 10_000):
         with ExitStack() as stack:
             ours = tools.shared(Stdio(stack, homes.copies(stack, [size])[size], size, homes.seed))
             peers = [kind(homes.scratch(), size, Corpus(homes.seed)) for kind in kinds]
-            rows = _rows(ours, peers, [stack.enter_context(peer.start()) for peer in peers])
+            # Fewer calls than cards, since kanbanger moves each card once.
+            rows = _rows(
+                ours, peers, [stack.enter_context(peer.start()) for peer in peers], min(20, size // 10)
+            )
             headers = ["", "Norns", *(peer.name for peer in peers), "Lead"]
             timing.table(f"Beside the peers, {size:,} cards (ms)", headers, rows)
