@@ -163,3 +163,7 @@ def eventually(condition, seconds=40):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.05)
     return found
+
+
+def gate(team, card):
+    return eventually(lambda: team.kit.call("card_get", card=card).get("request"))

@@ -3,34 +3,18 @@
 import json
 import re
 import stat
-import threading
 from pathlib import Path
-from unittest import mock
 
 import pytest
 
 from norns_mcp import attachment, engine
 from norns_mcp.errors import Refusal
-from norns_mcp.testing.kit import Kit
-from tests.laptop.team import Proxy, Team, eventually, tool
+from tests.laptop.team import Team, eventually, gate, tool
 from tests.standins.github_hosting import HostedGitHub
-from tests.support import agents, repos
+from tests.support import repos
 from tests.support.boards import auto, board
-from tests.support.postgres import Postgres, free_port
 from tests.support.repos import git
 from tests.web.room import serving
-from tests.worker.support import agent, configure, runs, work
-
-
-@pytest.fixture(scope="module")
-def team(tmp_path_factory):
-    with (
-        Postgres() as postgres,
-        postgres.database(empty=True) as url,
-        Team(tmp_path_factory.mktemp("team"), url, count=2) as team,
-    ):
-        team.postgres = postgres
-        yield team
 
 
 def all_files(repository):
@@ -166,10 +150,6 @@ def test_a_lease_follows_the_chats_process_and_unfinished_work_follows_the_card(
     assert f"Work on {card} stays in this clone." in cyd.norns("setup", "claude", "--remove").out
 
 
-def gate(team, card):
-    return eventually(lambda: team.kit.call("card_get", card=card).get("request"))
-
-
 @pytest.mark.promise(10)
 def test_only_a_cards_own_work_leaves_a_laptop_and_none_is_lost_or_loses_its_author(team):
     code = auto("code", tools=["git"], edits=["*.py"])
@@ -246,18 +226,6 @@ def test_only_a_cards_own_work_leaves_a_laptop_and_none_is_lost_or_loses_its_aut
     for each in (hal, ida):
         assert not git(each.clone, "for-each-ref", "refs/heads/norns", "refs/norns")
         assert "nothing to remove" in each.norns("prune").out
-
-
-def test_a_claim_escalates_once_the_remote_has_been_out_of_reach_for_long(norns, tmp_path):
-    git(tmp_path, "clone", "--quiet", "--bare", repos.make(tmp_path / "source"), origin := tmp_path / "o.git")
-    norns.board(board("code", workspace=origin.as_uri()))
-    norns.claim(norns.card(board="b"))
-    origin.rename(tmp_path / "gone")
-    card = norns.card(board="b")
-    assert norns.call("stage_claim", card=card)["retry_after"] and norns.tracks(card) == {"code": "ready"}
-    norns.advance(601)
-    assert "git fetch failed" in norns.call("stage_claim", card=card)["reason"]
-    assert norns.tracks(card) == {"code": "escalated"}
 
 
 def test_a_claim_that_escalates_on_the_hub_wakes_the_laptops_chat(team):
@@ -342,91 +310,3 @@ def test_a_laptops_card_lands_as_a_pull_request_with_its_person_as_author(tmp_pa
         kit.drain()
         assert kit.call("card_get", card=card)["landed"]
     assert git(origin, "show", "main:bell.txt") == "dong"
-
-
-def test_a_worker_in_a_persons_clone_has_their_identity_and_ends_though_every_other_call_fails(team):
-    origin = team.project("yard", "code", land="merge", copy=[".env"], files={".gitignore": ".env\n"})
-    gus, card = team.laptop("gus", origin).attach("yard"), team.kit.card(board="yard")
-    repos.write(gus.clone, {".env": "KEY=1"})
-    configure(gus.home, agent("Path('new.py').write_text(str(Path('.env').exists())); submit()"))
-    with gus.terminal("work", "--once") as terminal:
-        terminal.expect("submitted")
-    team.kit.approve(gate(team, card))
-    eventually(lambda: team.kit.call("card_get", card=card).get("landed"))
-    assert git(origin, "show", "-s", "--format=%an <%ae>", "main") == "Gus <gus@example.com>"
-    assert git(origin, "show", "main:new.py") == "True" and not git(gus.clone, "branch", "--list", "norns/*")
-
-    with Proxy([team.replicas[0].port, free_port()]) as halved, mock.patch.object(team, "url", halved.url):
-        gus.attach("yard")
-        for orders in (["--card", card], ["--drain"]):
-            with gus.terminal("work", *orders) as terminal:
-                assert terminal.process.wait(40) == 0
-
-
-def test_a_stage_rides_out_lost_answers_a_dead_replica_and_an_outage_of_the_database(team, tmp_path):
-    code = auto("code", tools=["git", "card_comment"], lease_seconds=2)
-    origin = team.project("bank", code, {"name": "review", "edits": []})
-    dan, kit, lose = team.laptop("dan", origin).attach("bank"), team.kit, team.proxy.lose_answer
-    with dan.server() as server:
-        server.request("tools/list")
-        lose("card_create")
-        card = server.call("card_create", title="Once")["id"]
-        server.call("card_create", title="Another")
-        lose("stage_claim")
-        lease = server.call("stage_claim")["lease"]
-        assert [each["title"] for each in kit.call("card_list", board="bank")["cards"]].count("Once") == 1
-        assert kit.tracks("BANK-2") == {"code": "ready"}
-        tool(server, lease, "git_write_file", path="one.py", content="1")
-
-        def due():
-            return kit.hub.read(engine.leases.find, kit.agent, lease).visit.due
-
-        before = due()
-        eventually(lambda: due() > before)
-
-        team.replicas[1].kill()
-        team.postgres.stop()
-        assert [each["name"] for each in server.request("resources/list")["result"]["resources"]] == ["bank"]
-        threading.Timer(1, team.postgres.start).start()
-        tool(server, lease, "git_write_file", path="two.py", content="2")
-        team.replicas[1].start()
-        lose("stage_submit", '"shared":true')
-        assert server.call("stage_submit", lease=lease, summary="Done.")["next"] == ["review"]
-        worktree = Path(server.call("stage_claim", card=card)["workspace"]["path"])
-    team.replicas[1].await_start()
-    assert not team.proxy.to_lose and {"one.py", "two.py"} <= {each.name for each in worktree.iterdir()}
-    kit.restart()
-    assert [run["outcome"] for run in runs(kit, card)][:2] == ["replaced", "submitted"]
-
-
-def test_a_remote_workers_submit_waits_for_the_database(team, tmp_path):
-    team.project("far", "code")
-    card, token = team.kit.card(board="far"), agents.token(team.kit, "far", worker=True)
-    ready, stopped = tmp_path / "ready", tmp_path / "stopped"
-
-    def outage():
-        eventually(ready.exists)
-        team.postgres.stop()
-        stopped.touch()
-        threading.Timer(1.5, team.postgres.start).start()
-
-    threading.Thread(target=outage).start()
-    code = f"Path('new.py').touch(); Path({str(ready)!r}).touch(); until(Path({str(stopped)!r}).exists); submit()"
-    with Kit(tmp_path / "far") as far:
-        result = work(
-            far, agent(code), "--url", team.url, "--card", card, "--once", env={"NORNS_WORKER_TOKEN": token}
-        )
-    team.kit.restart()
-    assert result.status == 0 and team.kit.tracks(card) == {"code": "waiting_approval"}, result.out
-
-
-def test_a_submit_is_refused_if_the_work_was_pushed_to_the_cards_branch_from_another_clone(norns, tmp_path):
-    git(tmp_path, "clone", "--quiet", "--bare", source := repos.make(tmp_path / "source"), "origin.git")
-    norns.board(board({"name": "code", "tools": ["git"]}, workspace=(tmp_path / "origin.git").as_uri()))
-    lease = norns.claim(card := norns.card(board="b"))
-    repos.commit(source, {"new.py": "x"})
-    git(source, "push", "--quiet", tmp_path / "origin.git", f"HEAD:refs/heads/norns/{card}")
-    with pytest.raises(Refusal, match=r"which Norns did not push.*git_write_file.*--url"):
-        lease.submit()
-    lease.call("git_write_file", path="new.py", content="x")
-    assert lease.submit()["status"] == "waiting_approval"

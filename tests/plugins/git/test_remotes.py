@@ -2,10 +2,11 @@ from dataclasses import replace
 
 import pytest
 
+from norns_mcp.errors import Refusal
 from norns_mcp.testing.kit import Kit
 from tests.plugins.git.support import approve, edit, folder, land, observed, python, refresh, request
 from tests.support import repos
-from tests.support.boards import auto
+from tests.support.boards import auto, board
 from tests.support.refusals import refused
 from tests.support.repos import git
 
@@ -200,3 +201,27 @@ def test_a_replica_takes_over_a_join_that_another_began(norns, origin, start, re
     norns.call("stage_release", lease=norns.claim("B-1").lease)
     replica.claim("B-1").submit()
     assert observed(replica)["files"] == ["left", "right"]
+
+
+def test_a_claim_escalates_once_the_remote_has_been_out_of_reach_for_long(norns, tmp_path):
+    git(tmp_path, "clone", "--quiet", "--bare", repos.make(tmp_path / "source"), origin := tmp_path / "o.git")
+    norns.board(board("code", workspace=origin.as_uri()))
+    norns.claim(norns.card(board="b"))
+    origin.rename(tmp_path / "gone")
+    card = norns.card(board="b")
+    assert norns.call("stage_claim", card=card)["retry_after"] and norns.tracks(card) == {"code": "ready"}
+    norns.advance(601)
+    assert "git fetch failed" in norns.call("stage_claim", card=card)["reason"]
+    assert norns.tracks(card) == {"code": "escalated"}
+
+
+def test_a_submit_is_refused_if_the_work_was_pushed_to_the_cards_branch_from_another_clone(norns, tmp_path):
+    git(tmp_path, "clone", "--quiet", "--bare", source := repos.make(tmp_path / "source"), "origin.git")
+    norns.board(board({"name": "code", "tools": ["git"]}, workspace=(tmp_path / "origin.git").as_uri()))
+    lease = norns.claim(card := norns.card(board="b"))
+    repos.commit(source, {"new.py": "x"})
+    git(source, "push", "--quiet", tmp_path / "origin.git", f"HEAD:refs/heads/norns/{card}")
+    with pytest.raises(Refusal, match=r"which Norns did not push.*git_write_file.*--url"):
+        lease.submit()
+    lease.call("git_write_file", path="new.py", content="x")
+    assert lease.submit()["status"] == "waiting_approval"
