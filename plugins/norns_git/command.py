@@ -26,7 +26,14 @@ _SETTINGS = (
     "submodule.recurse=false",
 )
 _OPTIONS = ("--no-replace-objects", *(word for setting in _SETTINGS for word in ("-c", setting)))
-_PLAIN_INDEX = ("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false")
+_PLAIN_INDEX = (
+    "-c",
+    "core.sparseCheckout=false",
+    "-c",
+    "core.splitIndex=false",
+    "-c",
+    "core.ignoreStat=false",
+)
 # Set when the hub was started by a git hook or alias, and about some other repository.
 _FOREIGN = re.compile(
     "GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|PREFIX|NAMESPACE|.*OBJECT_DIRECTOR.*|.*_PATHSPECS|DIFF_OPTS)"

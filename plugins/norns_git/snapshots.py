@@ -66,7 +66,7 @@ def keep(worktree: Worktree, status: Status, commit: str, branch: str) -> None:
         if tip := worktree.repo.tip(branch):
             put_aside(worktree.repo, branch, tip, commit)
         worktree.point(commit, branch)
-    worktree.git("read-tree", "--reset", commit)
+    worktree.reset_index(commit)
     worktree.merge_file.unlink(missing_ok=True)
 
 

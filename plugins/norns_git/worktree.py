@@ -30,7 +30,7 @@ _FIELDS = {"1": 8, "u": 10}
 _WORDS = {"A": "added", "D": "deleted", "U": "conflicted"}
 
 _unflagged: deque[object] = deque(maxlen=100)
-"""The versions of index files that `unflag` has already found clean."""
+"""The versions of index files that are known to have none of the flags that `unflag` clears."""
 
 
 def is_under(path: str, entries: Sequence[str]) -> bool:
@@ -129,6 +129,7 @@ class Worktree:
         self.git = Git(gitdir, path, repo.env)
         self.notes_file = gitdir / "norns.json"
         self.merge_file = gitdir / "MERGE_HEAD"
+        self.index_file = gitdir / "index"
 
     @classmethod
     def named(cls, repo: Repository, name: str) -> Worktree:
@@ -187,15 +188,18 @@ class Worktree:
         """List the untracked paths, including ignored ones. A wholly untracked folder is one entry."""
         return self.git.items("ls-files", "-z", "--others", "--directory")
 
-    def unflag(self) -> None:
-        """Clears `--skip-worktree` and `--assume-unchanged`, under which git overlooks a changed file."""
-        version = None
-        with suppress(FileNotFoundError), (self.git.gitdir / "index").open("rb") as file:
+    def _index_version(self) -> object:
+        with suppress(FileNotFoundError), self.index_file.open("rb") as file:
             # Git replaces the index whole, and ends it with its checksum.
             about = os.fstat(file.fileno())
             file.seek(max(about.st_size - 20, 0))
-            if (version := (about.st_ino, about.st_mtime_ns, file.read())) in _unflagged:
-                return
+            return about.st_ino, about.st_mtime_ns, file.read()
+        return None
+
+    def unflag(self) -> None:
+        """Clears `--skip-worktree` and `--assume-unchanged`, under which git overlooks a changed file."""
+        if (version := self._index_version()) and version in _unflagged:
+            return
         flagged = [each[2:] for each in self.git.items("ls-files", "-z", "-v") if each[0] not in "HM"]
         for option in ("--no-skip-worktree", "--no-assume-unchanged") if flagged else ():
             self.unlock()
@@ -239,7 +243,7 @@ class Worktree:
         with self.repo.scratch_index() as index:
             # With its time, by which git tells whether an entry can be trusted.
             with suppress(FileNotFoundError):
-                shutil.copy2(self.git.gitdir / "index", index)
+                shutil.copy2(self.index_file, index)
             git = self.git.using(GIT_INDEX_FILE=str(index))
             for paths, options in ((gone, ["--force-remove"]), (rest, ["--add", "--remove", "--replace"])):
                 if paths:
@@ -247,10 +251,27 @@ class Worktree:
             yield git
 
     def tree(self, status: Status) -> str:
+        """Return the tree of the files as they are. The index that it was written from is left for `reset_index`."""
         if not status.changes:
             return self.repo.tree(status.head)
         with self.with_files(status.changes) as git:
-            return git(*DURABLE, "write-tree")
+            tree = git(*DURABLE, "write-tree")
+            for older in self.git.gitdir.glob("index-of-*"):
+                older.unlink(missing_ok=True)
+            os.replace(git.env["GIT_INDEX_FILE"], self.git.gitdir / f"index-of-{tree}")
+        return tree
+
+    def reset_index(self, commit: str) -> None:
+        """Make the index match a commit, without changing any file."""
+        ready, lock = self.git.gitdir / f"index-of-{self.repo.tree(commit)}", self.git.gitdir / "index.lock"
+        try:
+            # As git does it, the lock file becomes the index. Unlike a rename, a link fails if git holds the lock.
+            lock.hardlink_to(ready)
+        except OSError:
+            self.git("read-tree", "--reset", commit)
+        else:
+            ready.unlink(missing_ok=True)
+            lock.replace(self.index_file)
 
     def create(self, commit: str, branch: str | None, card: str | None = None, **notes: Any) -> None:
         """Starts `branch` at `commit`, wherever it was before.
@@ -285,6 +306,7 @@ class Worktree:
             if branch:
                 clear_stale(self.repo.common / "refs" / "heads" / f"{branch}.lock")
             self._check_out(commit, "reset", "--hard", "--quiet")
+        _unflagged.append(self._index_version())
         self.note(**notes)
 
     def _write_pointers(self, gitdir: Path) -> None:

@@ -1,4 +1,5 @@
 import os
+import shutil
 from hashlib import sha256
 from pathlib import Path
 
@@ -178,3 +179,34 @@ def test_a_humans_stage_hands_on_what_they_changed(norns, repo, start):
     norns.answer(request(norns)["id"], "Polished.")
     assert "a.txt" in norns.claim(lease.card).brief
     assert git(repo, "show", "norns/B-1:a.txt") == "by hand"
+
+
+def test_a_submit_starts_eight_git_processes_and_an_approval_two(norns, start, tmp_path, monkeypatch):
+    log, counting = tmp_path / "started", tmp_path / "bin/git"
+    repos.write(tmp_path, {"bin/git": f'#!/bin/sh\nprintf . >> "{log}"\nexec "{shutil.which("git")}" "$@"\n'})
+    counting.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{counting.parent}{os.pathsep}{os.environ['PATH']}")
+    lease = edit(start("code", "review"), {"a.txt": "one\n", "new.txt": "x"})
+    log.unlink()
+    asked = lease.submit()["request"]
+    assert len(log.read_text()) == 8
+    log.unlink()
+    norns.approve(asked)
+    assert len(log.read_text()) == 2
+
+
+@pytest.mark.parametrize("links", [True, False], ids=["hard links", "no hard links"])
+def test_the_index_changes_only_when_a_submit_is_taken(norns, start, monkeypatch, links):
+    def refuse(*_):
+        raise PermissionError
+
+    if not links:
+        monkeypatch.setattr(Path, "hardlink_to", refuse)
+    lease = edit(start({"name": "code", "edits": ["src/**"]}), {"a.txt": "x", "src/new.txt": "x"})
+    with refused("not_allowed", "a.txt"):
+        lease.submit()
+    assert not git(folder(lease), "diff", "--cached")
+    git(folder(lease), "restore", "a.txt")
+    lease.submit()
+    assert not git(folder(lease), "status", "--porcelain")
+    assert git(folder(lease), "write-tree") == observed(norns)["tree"]

@@ -162,6 +162,12 @@ def test_a_flag_in_the_index_hides_no_change(norns, start, flag):
     assert "+hidden" in request(norns)["diff"]
 
 
+def test_a_setting_that_flags_every_file_hides_no_change(norns, repo, start):
+    git(repo, "config", "core.ignoreStat", "true")
+    edit(start(), {"a.txt": "hidden\n"}).submit()
+    assert "+hidden" in request(norns)["diff"]
+
+
 def test_a_check_cannot_import_the_users_uncommitted_module(norns, repo, start, monkeypatch):
     repos.write(repo, {"helper.py": "", "tools/adder": "#!/bin/sh\n"})
     (repo / "tools/adder").chmod(0o755)
