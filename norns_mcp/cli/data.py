@@ -45,7 +45,7 @@ def _about_cards(found: Setbacks) -> Iterator[str]:
     if reopened := ", ".join(found["reopened"]):
         yield f"Ended since the backup, and now open again: {reopened}."
     if missing := ", ".join(found["missing"]):
-        yield f"Filed since the backup, and now gone: {missing}. New cards will get their ids."
+        yield f"Filed since the backup, and now gone: {missing}."
 
 
 @click.command("backup")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TypedDict, Unpack
 
 from norns_mcp import engine
-from norns_mcp.engine import boards, card_fields, dependencies, events, lookup, search
+from norns_mcp.engine import boards, card_fields, dependencies, events, lookup, numbering, search
 from norns_mcp.engine.actors import Agent
 from norns_mcp.engine.card_fields import RESERVED as RESERVED
 from norns_mcp.engine.flow import Flow
@@ -123,7 +123,7 @@ def add(
     """Store a card on a board that the caller has locked. The caller then starts it."""
     title, body = tx.store.redact([card_fields.title(title), check_text(body, "body")])
     tx.update(tables.boards, board, last_number=board.last_number + 1)
-    key = f"{board.prefix}-{board.last_number}"
+    key = numbering.card_key(tx, board.prefix, board.last_number)
     draft = CardRow(board_id=board.id, key=key, title=title, epic_id=epic.id if epic else None)
     vars(draft).update(fields)
     card = tx.insert(

@@ -2,7 +2,7 @@
 
 import re
 
-from norns_mcp.engine import boards, events, lookup
+from norns_mcp.engine import boards, events, lookup, numbering
 from norns_mcp.engine.actors import Agent
 from norns_mcp.errors import Refusal, quoted, run_command
 from norns_mcp.machine.definition import DONE
@@ -91,6 +91,7 @@ def _open(
         opened_at=tx.now,
         shown=plain(redacted(subject, tx.store.redact)),
     )
+    numbering.renumber(tx, request)
     requested = Requested(
         request=request.label,
         of=request.kind,

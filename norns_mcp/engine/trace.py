@@ -1,8 +1,9 @@
 """The trail from where a card came from to what it made. For humans: it holds handoffs."""
 
 from collections.abc import Iterator
+from itertools import islice
 
-from norns_mcp.engine import boards, forks, history, lineage, links, lookup, proofs, watches
+from norns_mcp.engine import boards, forks, history, lineage, links, lookup, numbering, proofs, watches
 from norns_mcp.engine.actors import NORNS, Agent
 from norns_mcp.engine.write_backs import PULL_REQUEST as PULL_REQUEST
 from norns_mcp.machine.definition import DONE
@@ -201,4 +202,5 @@ def row(trail: Trail) -> MatrixLine:
 def matrix(tx: Tx, viewer: Agent, board: str | None) -> Iterator[MatrixLine]:
     """One line for each card, oldest first, read as it is used."""
     found = boards.choose(tx, viewer, board)
-    return (row(card(tx, viewer, f"{found.prefix}-{number}")) for number in range(1, found.last_number + 1))
+    keys = islice(numbering.card_keys(tx, found.prefix), found.last_number)
+    return (row(card(tx, viewer, key)) for key in keys)

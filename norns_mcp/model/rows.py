@@ -114,6 +114,7 @@ class BoardRow(Row):
     revision: int = REQUIRED
     digest: str = REQUIRED
     last_number: int = 0
+    """How many cards it has. After a restore, the newest one's number can be higher: see `engine/numbering.py`."""
     repo: str | None = None
     source: str | None = None
     """The file that the board was applied from."""

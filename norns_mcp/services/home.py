@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from norns_mcp import engine
-from norns_mcp.engine import access, setbacks
+from norns_mcp.engine import access, numbering, setbacks
 from norns_mcp.errors import Refusal, Way, run_command
 from norns_mcp.files import write_private
 from norns_mcp.hub.boards import create_starter
@@ -98,7 +98,7 @@ def restore(hub: Hub, source: Path, prompts: users.Prompts) -> Restored:
                     run_command("norns init", "first"),
                 )
             (admin := users.unlock(staged, prompts)).require("admin")
-        gone, set_back = _changed_since(hub, staged)
+        gone, set_back = _catch_up(hub, staged)
         if gone:
             signer = (admin or _admin_of(staged, given, prompts)) if gone.needs_signature else None
             staged.write(access.withdraw, signer, gone)
@@ -122,13 +122,19 @@ def restore(hub: Hub, source: Path, prompts: users.Prompts) -> Restored:
     }
 
 
-def _changed_since(hub: Hub, staged: Store) -> tuple[access.Withdrawn | None, Setbacks]:
-    """Compare the data with the last state of the same hub that `norns init --force` saved in this home."""
+def _catch_up(hub: Hub, staged: Store) -> tuple[access.Withdrawn | None, Setbacks]:
+    """Compare the data with the last state of the same hub that `norns init --force` saved in this home.
+
+    The ids that the hub has given out meanwhile are marked as used in `staged`.
+    """
     earlier = staged.read(access.now)
     for folder in sorted((hub.home / "backups").glob("*-before-init*"), reverse=True):
         with suppress(Refusal), exports.opened(folder, hub.home) as saved:
             later = saved.read(access.now)
-            if later.hub == earlier.hub and later.changed_at >= earlier.changed_at:
+            if later.hub != earlier.hub:
+                continue
+            staged.write(numbering.skip_past, saved.read(numbering.highest))
+            if later.changed_at >= earlier.changed_at:
                 cards = setbacks.between(staged.read(setbacks.progress), saved.read(setbacks.progress))
                 return access.withdrawn(earlier, later), cards
     return None, setbacks.between({}, {})

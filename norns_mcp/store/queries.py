@@ -3,7 +3,7 @@
 from functools import cache
 from types import NoneType
 
-from norns_mcp.model.ids import BoardId, CardId, RunId
+from norns_mcp.model.ids import BoardId, CardId, RequestId, RunId
 from norns_mcp.model.results import (
     CardProgress,
     CheckedVisit,
@@ -55,6 +55,25 @@ def lease_by_run(db: Dialect, *, run: RunId) -> str:
 @query(CardProgress)
 def card_progress(db: Dialect) -> str:
     return f"SELECT {columns(CardProgress, 'cards')} FROM cards ORDER BY id"
+
+
+@query(RequestId)
+def last_request(db: Dialect) -> str:
+    return "SELECT id FROM requests ORDER BY id DESC LIMIT 1"
+
+
+@query(RequestId)
+def next_request(db: Dialect, *, floor: int) -> str:
+    """An unused id above `floor`. Once a request has it, the database numbers later ones from there."""
+    if db == "sqlite":
+        return "SELECT max(max(id), :floor) + 1 FROM requests"
+    ids = "pg_get_serial_sequence('requests', 'id')"
+    return f"SELECT setval({ids}, greatest(nextval({ids}), CAST(:floor AS BIGINT) + 1))"
+
+
+@query(NoneType)
+def renumber_request(db: Dialect, *, old: RequestId, new: RequestId) -> str:
+    return "UPDATE requests SET id = :new WHERE id = :old"
 
 
 @query(CardId)

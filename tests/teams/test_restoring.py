@@ -60,7 +60,37 @@ def test_it_names_the_cards_that_it_sets_back(norns, tmp_path):
 
     assert f"Landed since the backup, but not landed in this data: {landed}." in said
     assert f"now open again: {cancelled}." in said and f"now gone: {newer}." in said
-    assert norns.card(board="b") == newer
+
+
+@pytest.mark.both_databases
+def test_no_id_is_given_out_twice(norns, tmp_path):
+    def at_a_gate(name="b"):
+        card = norns.card(board=name)
+        return card, norns.claim(card).submit()["request"]
+
+    def restore(backup):
+        home.start_afresh(norns.hub, "admin", norns.password)
+        assert cli(norns, "import", backup, password=True).status == 0
+
+    later_board = board("code", name="c", prefix="C")
+    norns.board(board("code"))
+    assert at_a_gate() == ("B-1", "R-1")
+    first = home.back_up(norns.me, tmp_path / "first")
+    norns.board(later_board)
+    assert [at_a_gate(), at_a_gate("c")] == [("B-2", "R-2"), ("C-1", "R-3")]
+    # The second time, only the first restore's record knows of those ids.
+    restore(first)
+    restore(first)
+
+    assert [at_a_gate(), at_a_gate()] == [("B-3", "R-4"), ("B-4", "R-5")]
+    assert "There is no request 'R-2'" in cli(norns, "approve", "R-2", password=True).err
+    norns.approve("R-4")
+    norns.board(later_board)
+    assert norns.card(board="c") == "C-2"
+    assert norns.hub.read(engine.boards.summary, norns.hub.read(engine.boards.named, "b"))["open"] == 2
+    traced = norns.hub.read(lambda tx: list(engine.trace.matrix(tx, norns.me.viewer, "b")))
+    assert [each["card"] for each in traced] == ["B-1", "B-3", "B-4"]
+    assert cli(norns, "audit", "verify").status == 0
 
 
 def test_it_takes_the_password_of_the_time_and_names_a_password_that_is_back(norns, tmp_path):

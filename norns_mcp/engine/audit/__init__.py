@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from itertools import groupby, islice
 from operator import itemgetter
 
-from norns_mcp.engine import events
+from norns_mcp.engine import events, numbering
 from norns_mcp.engine.audit import state
 from norns_mcp.engine.audit.cards import CardLog
 from norns_mcp.engine.audit.detached import distrust
@@ -145,7 +145,7 @@ def _missing_cards(tx: Tx, report: Report, boards: dict[str, BoardLog]) -> None:
             board.problem(
                 f"The board has numbered {counted(board.last_number, 'card')}, but {board.cards} have a log."
             )
-            keys = (f"{board.prefix}-{number}" for number in range(1, board.cards + MAX_PROBLEMS))
-            for key in islice(keys, max(board.last_number, 0)):
+            looked_for = min(max(board.last_number, 0), board.cards + MAX_PROBLEMS - 1)
+            for key in islice(numbering.card_keys(tx, board.prefix), looked_for):
                 if not tx.get(tables.cards, key=key) and not events.length(tx, key):
                     report.add(key, "The card was deleted, with its log.")
