@@ -12,7 +12,7 @@ from norns_mcp.hub import boards as board_files
 from norns_mcp.machine import boardfile, conditions, diagram, gates, identity, merging, plans, validation
 from norns_mcp.machine.definition import Board
 from norns_mcp.machine.identity import Origins
-from norns_mcp.model.views.boards import Revised
+from norns_mcp.model.views.boards import Revised, Saved
 from norns_mcp.model.views.editor import Comparison, EditedBoard, ShownClash
 from norns_mcp.services import boards, connectors, remote
 from norns_mcp.services.person import Person
@@ -145,12 +145,16 @@ def _require_valid(me: Person, definition: Json) -> None:
         raise Refusal("invalid", " ".join(each.sentence for each in found[:5]))
 
 
-def save(me: Person, name: str, definition: Json, base: int, origins: Origins | None = None) -> Revised:
+def save(me: Person, name: str, definition: Json, base: int, origins: Origins | None = None) -> Saved:
     """Store the next revision, unless the board has changed since revision `base`."""
     _require_editable(me, name, definition)
     _require_valid(me, definition)
     draft = board_files.draft(me.hub, definition)
-    return me.hub.write(engine.revisions.apply, me.human, draft, base, False, origins)
+    saved = me.hub.write(engine.revisions.apply, me.human, draft, base, False, origins)
+    if not saved["changed"]:
+        return {**saved, "weakened": []}
+    before = me.hub.read(engine.editor.since, name, base).start
+    return {**saved, "weakened": gates.weakened(before, draft.definition, origins, me.hub.plugins.weakened)}
 
 
 def compare(

@@ -91,7 +91,8 @@ def create(me: Me, given: NewBoard) -> View:
 
 @router.put("/api/boards/{name}/machine")
 def save(me: Me, name: str, given: Change) -> View:
-    """Stores the next revision. If the board has changed since `revision`, it is a conflict."""
+    """Stores the next revision. If the board has changed since `revision`, it is a conflict.
+    `weakened` lists what the change has taken away from human gates. To know that beforehand, call `compare`."""
     return definitions.save(me, name, given.definition, given.revision, given.origins)
 
 

@@ -5,6 +5,7 @@ import tomllib
 from norns_mcp.engine.actors import Agent
 from norns_mcp.hub import boards
 from norns_mcp.services import definitions
+from tests.support.agents import token
 from tests.support.boards import EXAMPLE, auto, board
 from tests.support.cli import cli
 from tests.teams.people import add
@@ -128,6 +129,21 @@ def test_a_form_is_refused_in_plain_sentences(norns, client):
         .json()["message"]
         .startswith("Prefix: a")
     )
+
+
+def test_a_save_that_weakens_a_gate_takes_a_login_with_its_csrf_token_and_says_what_it_did(
+    norns, room, client
+):
+    norns.board(board("a", "b"))
+    change = {"definition": definition("a", auto("b")), "revision": 1}
+    with room.anonymous() as agent:
+        bearer = {"authorization": f"Bearer {token(norns, 'bot')}"}
+        assert agent.put(URL, json=change, headers=bearer).status_code == 401
+    assert client.put(URL, json=change, headers={"x-csrf-token": ""}).status_code == 403
+    saved = client.put(URL, json=change).json()
+    assert saved["revision"] == 2 and "The gate of 'b' becomes automatic" in saved["weakened"][0]
+    renamed = {"definition": definition("z", auto("b")), "revision": 2, "origins": ["a", "b"]}
+    assert client.put(URL, json=renamed).json()["weakened"] == []
 
 
 def test_a_file_and_a_proposal_say_first_which_gate_they_weaken(norns, client, tmp_path):

@@ -56,6 +56,11 @@ class Revised(TypedDict):
     changed: bool
 
 
+class Saved(Revised):
+    weakened: list[str]
+    """What the change has taken away from human gates."""
+
+
 class Proposed(TypedDict):
     status: Literal["proposed"]
     request: str
