@@ -181,18 +181,22 @@ def test_a_humans_stage_hands_on_what_they_changed(norns, repo, start):
     assert git(repo, "show", "norns/B-1:a.txt") == "by hand"
 
 
-def test_a_submit_starts_eight_git_processes_and_an_approval_two(norns, start, tmp_path, monkeypatch):
+def test_a_submit_starts_eight_git_processes_and_an_approval_two(norns, repo, start, tmp_path, monkeypatch):
+    git(repo, "config", "user.name", "User")
+    git(repo, "config", "user.email", "user@example.com")
     log, counting = tmp_path / "started", tmp_path / "bin/git"
-    repos.write(tmp_path, {"bin/git": f'#!/bin/sh\nprintf . >> "{log}"\nexec "{shutil.which("git")}" "$@"\n'})
+    repos.write(
+        tmp_path, {"bin/git": f'#!/bin/sh\necho "$*" >> "{log}"\nexec "{shutil.which("git")}" "$@"\n'}
+    )
     counting.chmod(0o755)
     monkeypatch.setenv("PATH", f"{counting.parent}{os.pathsep}{os.environ['PATH']}")
     lease = edit(start("code", "review"), {"a.txt": "one\n", "new.txt": "x"})
     log.unlink()
     asked = lease.submit()["request"]
-    assert len(log.read_text()) == 8
+    assert len(log.read_text().splitlines()) == 8
     log.unlink()
     norns.approve(asked)
-    assert len(log.read_text()) == 2
+    assert len(log.read_text().splitlines()) == 2
 
 
 @pytest.mark.parametrize("links", [True, False], ids=["hard links", "no hard links"])
