@@ -22,8 +22,7 @@ from norns_mcp.hub.jobs.runner import Runner
 from norns_mcp.hub.jobs.subscriptions import Subscriptions
 from norns_mcp.hub.secrets.connectors import Connectors
 from norns_mcp.hub.secrets.vault import Vault
-from norns_mcp.hub.sharing import shared_property
-from norns_mcp.hub.threads import Threads
+from norns_mcp.hub.threads import Threads, shared_property
 from norns_mcp.hub.tools.calllog import CallLog
 from norns_mcp.hub.tools.keeper import Keeper
 
@@ -98,7 +97,7 @@ class Hub:
         self._opening = threading.RLock()
         self._refreshed = self._flushed = 0.0
 
-    @cached_property
+    @shared_property
     def settings(self) -> Settings:
         from norns_mcp.hub.settings import load
 

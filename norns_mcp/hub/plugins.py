@@ -16,8 +16,7 @@ from norns_mcp import hookspecs, paths
 from norns_mcp.errors import Refusal, Way, near_miss, quoted
 from norns_mcp.files import parse_toml
 from norns_mcp.hub import manifests
-from norns_mcp.hub.sharing import shared_property
-from norns_mcp.hub.threads import Threads
+from norns_mcp.hub.threads import Threads, shared_property
 from norns_mcp.machine.definition import MANUAL, Board
 from norns_mcp.plugin.contracts import Keys, LandingMode
 from norns_mcp.plugin.coroutines import synchronous

@@ -1,8 +1,9 @@
-"""Reusable daemon threads. Unlike an executor's, one that hangs neither uses up a slot nor delays exit."""
+"""Helpers for work on several threads."""
 
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from functools import cached_property, wraps
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple, TypeVar
 
@@ -10,6 +11,22 @@ from norns_mcp.errors import Refusal
 
 T = TypeVar("T")
 IDLE_SECONDS = 60
+
+
+def shared_property(make: Callable[[Any], T]) -> cached_property[T]:
+    """A `cached_property` that only one thread computes. From Python 3.12, a plain one has no lock."""
+    name = make.__name__
+
+    @wraps(make)
+    def once(self: Any) -> T:
+        attributes = vars(self)
+        with attributes.setdefault(f"_{name}_lock", threading.RLock()):
+            if name not in attributes:
+                attributes[name] = make(self)
+            value: T = attributes[name]
+            return value
+
+    return cached_property(once)
 
 
 def require_running(stopping: threading.Event) -> None:
@@ -26,6 +43,8 @@ class Later(NamedTuple):
 
 
 class Threads:
+    """Reusable daemon threads. Unlike an executor's, one that hangs neither uses up a slot nor delays exit."""
+
     def __init__(self) -> None:
         self._work: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = SimpleQueue()
         self._idle = threading.Semaphore(0)

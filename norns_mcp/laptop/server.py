@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING
 
+from norns_mcp.hub.threads import shared_property
 from norns_mcp.server import app, following
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ class Handlers(app.Handlers):
         super().__init__(hub, identify, listed)
         self._given = agent, attached, humans_command
 
-    @cached_property
+    @shared_property
     def _relay(self) -> Relay:
         from norns_mcp.laptop.relay import Relay
 

@@ -9,7 +9,7 @@ import tempfile
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,6 +20,7 @@ from norns_mcp.engine.users import NewKey
 from norns_mcp.hub import boards
 from norns_mcp.hub.hub import Hub
 from norns_mcp.hub.imports import batches
+from norns_mcp.hub.threads import shared_property
 from norns_mcp.hub.tools import dispatch
 from norns_mcp.model.views.boards import BoardPause
 from norns_mcp.model.views.cards import (
@@ -165,7 +166,7 @@ class Kit:
             raise AssertionError(f"norns ended with {done.returncode}: {done.stderr}")
         return done.stdout
 
-    @cached_property
+    @shared_property
     def human(self) -> Human:
         """An admin named `admin`, created on first use."""
         return self.hub.write(engine.users.create_first, "admin", _key())

@@ -121,6 +121,8 @@ def _parser() -> MarkdownIt:
     parser.inline.ruler.after("text", "bare_url", _bare_url)
     parser.core.ruler.push("tasks", _tasks)
     parser.core.ruler.push("number_passages", _number_passages)
+    # It builds its tables of rules on first use, and another thread would see them half built.
+    parser.render("text")
     return parser
 
 

@@ -59,7 +59,10 @@ def from_html(html: str) -> str:
 
 @cache
 def _parser() -> MarkdownIt:
-    return MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+    parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+    # It builds its tables of rules on first use, and another thread would see them half built.
+    parser.render("text")
+    return parser
 
 
 def render(markdown: str) -> str:
