@@ -7,11 +7,11 @@ Each has files in the home's `control-room` folder. `PORT.url` holds its address
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from norns_mcp import paths
+from norns_mcp import live_locks, paths
 
 USUAL_PORT = 8765
 _OTHER_PORTS = range(20000, 30000)
@@ -95,17 +95,13 @@ def _folder(home: Path) -> Path:
 
 
 def _lock(path: Path) -> Release | None:
-    from filelock import FileLock, Timeout
-
-    lock = FileLock(path, thread_local=False)
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
+    if not live_locks.take(str(path)):
         return None
-    return lock.release
+    # A second call does nothing, so it cannot release a lock that this process has since taken again.
+    held = ExitStack()
+    held.callback(live_locks.release, str(path))
+    return held.close
 
 
 def _is_locked(path: Path) -> bool:
-    if release := _lock(path):
-        release()
-    return release is None
+    return live_locks.probe(str(path)) == live_locks.ALIVE
