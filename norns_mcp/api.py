@@ -57,7 +57,8 @@ from norns_mcp.plugin.helpers.supplies import supplies
 from norns_mcp.plugin.host import PluginSettings as Settings
 from norns_mcp.plugin.image import Image
 from norns_mcp.plugin.kinds import ConnectorKind
-from norns_mcp.plugin.tool import Tool, flatten, tool
+from norns_mcp.plugin.schemas import flatten
+from norns_mcp.plugin.tool import Tool, tool
 from norns_mcp.plugin.watching import Watching
 from norns_mcp.values import MAX_RESULT, Json, digest, fenced, fill, fit, offset, printable, size
 

@@ -15,19 +15,19 @@ import orjson
 
 from norns_mcp.errors import Refusal, explain, near_miss, quoted
 from norns_mcp.plugin.coroutines import synchronous
-from norns_mcp.values import Json, check_value, dumps
+from norns_mcp.values import Json, check_value
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
     from norns_mcp.plugin.call import Call
     from norns_mcp.plugin.contracts import Preview
+from norns_mcp.plugin.schemas import flatten, short_object, type_of
 
 Effect = Literal["read", "write", "remote"]
 
 _SENT_AS_TEXT = {"object", "array", "integer", "number", "boolean"}
 _PLAIN_TYPES = ("str", "int", "float", "bool")
-_SHORT_TYPES = {"integer": "int", "boolean": "bool"}
 
 
 @dataclass(eq=False)
@@ -130,7 +130,7 @@ class Tool:
         properties = dict(self.input_schema["properties"])
         if self.schema is None:
             properties.pop("cursor", None)
-        return _short_object({**self.input_schema, "properties": properties})
+        return short_object({**self.input_schema, "properties": properties})
 
     def parse(self, arguments: Json) -> Json:
         """Checks what an agent sent. Returns it as JSON values, without the nulls that mean "omitted"."""
@@ -139,7 +139,7 @@ class Tool:
         for name, value in arguments.items():
             if name not in properties and self.schema is None:
                 raise self._misused(f"Unknown argument {quoted(name)}.{near_miss(name, properties)}")
-            if isinstance(value, str) and _type_of(properties.get(name)) in _SENT_AS_TEXT:
+            if isinstance(value, str) and type_of(properties.get(name)) in _SENT_AS_TEXT:
                 with suppress(ValueError, RecursionError):
                     value = json.loads(value)
             if value is not None or self.schema is not None:
@@ -222,56 +222,3 @@ def tool(
         )
 
     return make
-
-
-def _type_of(schema: object) -> str:
-    kind = schema.get("type") if isinstance(schema, dict) else None
-    return kind if isinstance(kind, str) else "any"
-
-
-def flatten(schema: Json, definitions: Json, inside: tuple[str, ...] = ()) -> Json:
-    """A JSON Schema with no references, unions or nulls. `definitions` is its `$defs`."""
-    flat = {key: value for key, value in schema.items() if key not in ("title", "$defs", "$ref", "anyOf")}
-    if reference := schema.get("$ref"):
-        if reference in inside:
-            return {"type": "object"}
-        target = definitions[reference.rpartition("/")[2]]
-        return flatten({**target, **flat}, definitions, (*inside, reference))
-    if options := [option for option in schema.get("anyOf", ()) if option.get("type") != "null"]:
-        # Prefer the string type, or "1.10" would be taken for a number that was sent as text.
-        chosen = next((option for option in options if option.get("type") == "string"), options[0])
-        return flatten({**chosen, **flat}, definitions, inside)
-    if (default := flat.get("default")) is False or default in (None, "", [], {}):
-        flat.pop("default", None)
-    if flat.get("additionalProperties") is True:
-        del flat["additionalProperties"]
-    if "properties" in flat:
-        flat["properties"] = {
-            key: flatten(each, definitions, inside) for key, each in flat["properties"].items()
-        }
-    for key in ("items", "additionalProperties"):
-        if isinstance(flat.get(key), dict):
-            flat[key] = flatten(flat[key], definitions, inside)
-    return flat
-
-
-def _short_object(schema: Json) -> str:
-    parts = []
-    for name, each in schema["properties"].items():
-        label, kind = name if name in schema.get("required", ()) else f"{name}?", _short_type(each)
-        parts.append(label if kind == "string" else f"{label}: {kind}")
-    return f"{{{', '.join(parts)}}}"
-
-
-def _short_type(schema: Any) -> str:
-    kind = _type_of(schema)
-    if kind == "any":
-        return dumps(schema) if schema else kind
-    if kind == "object" and schema.get("properties"):
-        kind = _short_object(schema)
-    elif kind == "array":
-        kind = f"[{_short_type(schema.get('items'))}]"
-    elif "enum" in schema:
-        kind = "|".join(map(str, schema["enum"]))
-    kind = _SHORT_TYPES.get(kind, kind)
-    return f"{kind} ({schema['description']})" if "description" in schema else kind
