@@ -8,7 +8,8 @@ from pathlib import Path
 
 from norns_mcp import attachment, paths
 from norns_mcp.clients.attaching import Plan
-from norns_mcp.clients.facts import CONTROL_ROOM, SCOPES, URL_KEYS, Client, argv_of, flag, known
+from norns_mcp.clients.entries import CONTROL_ROOM, URL_KEYS, argv_of, flag
+from norns_mcp.clients.facts import SCOPES, Client, known
 from norns_mcp.clients.probe import over_limits
 from norns_mcp.errors import Refusal, counted
 from norns_mcp.hub.hub import Hub

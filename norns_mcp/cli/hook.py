@@ -13,7 +13,8 @@ import sys
 from pathlib import Path
 
 from norns_mcp import attachment
-from norns_mcp.clients.facts import Hook, Hooks, flag, known
+from norns_mcp.clients.entries import flag
+from norns_mcp.clients.facts import Hook, Hooks, known
 from norns_mcp.clients.hooks import WAKE_STATUS, filled
 from norns_mcp.clients.hooks.payloads import Payload
 from norns_mcp.hub.chats import Tie, ties

@@ -16,7 +16,8 @@ from norns_mcp.cli import setup_hub
 from norns_mcp.cli.init import first_credentials
 from norns_mcp.cli.session import Session, with_session
 from norns_mcp.clients.attaching import Change, Plan
-from norns_mcp.clients.facts import SCOPES, Client, argv_of, flag, known
+from norns_mcp.clients.entries import argv_of, flag
+from norns_mcp.clients.facts import SCOPES, Client, known
 from norns_mcp.clients.probe import probe
 from norns_mcp.errors import Refusal
 from norns_mcp.hub.hub import Hub

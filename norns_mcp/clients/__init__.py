@@ -5,7 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 
 from norns_mcp.clients.documents import document
-from norns_mcp.clients.facts import SERVER, known, server_argv
+from norns_mcp.clients.entries import entry_for, server_argv
+from norns_mcp.clients.facts import SERVER, known
 from norns_mcp.values import Json
 
 
@@ -17,6 +18,6 @@ def snippets(home: Path, board: str | None) -> list[Json]:
         config = document("", path)
         for key, value in client.defaults.items():
             config.put([key], value)
-        config.put([client.servers, SERVER], client.entry_for(server_argv(home, client, board), {}))
+        config.put([client.servers, SERVER], entry_for(client, server_argv(home, client, board), {}))
         found.append({"client": client.name, "title": client.title, "path": path, "text": config.text})
     return found

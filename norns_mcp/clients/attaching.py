@@ -12,18 +12,8 @@ from typing import Any
 
 from norns_mcp import installation, paths
 from norns_mcp.clients.documents import Document, document
-from norns_mcp.clients.facts import (
-    AGENTS_JOINED_BY,
-    SCOPES,
-    SERVER,
-    URL_KEYS,
-    Approval,
-    Client,
-    argv_of,
-    flag,
-    known,
-    server_argv,
-)
+from norns_mcp.clients.entries import AGENTS_JOINED_BY, URL_KEYS, argv_of, entry_for, flag, server_argv
+from norns_mcp.clients.facts import SCOPES, SERVER, Approval, Client, known
 from norns_mcp.clients.hooks import installing
 from norns_mcp.errors import Refusal, Way
 from norns_mcp.files import read_text, write_private
@@ -151,7 +141,7 @@ class Plan:
         config, at = self._config(path), [client.servers, SERVER]
         if client.variables:
             config.get([*at, client.variables["key"]], list if client.variables["form"] == "list" else dict)
-        entry = client.entry_for(server_argv(home, client, board, argv_of(old), agent), old)
+        entry = entry_for(client, server_argv(home, client, board, argv_of(old), agent), old)
         for key, value in client.defaults.items():
             if config.get([key]) is None:
                 config.put([key], value)

@@ -9,7 +9,8 @@ from typing import NotRequired, TypedDict
 import orjson
 
 from norns_mcp import __version__
-from norns_mcp.clients.facts import HUB_VARIABLES, Client, argv_of
+from norns_mcp.clients.entries import HUB_VARIABLES, argv_of
+from norns_mcp.clients.facts import Client
 from norns_mcp.errors import counted
 from norns_mcp.plugin.helpers.child import Child, NoAnswer
 from norns_mcp.values import Json

@@ -6,7 +6,7 @@ import subprocess
 from contextlib import closing
 
 from norns_mcp import attachment
-from norns_mcp.clients.facts import program
+from norns_mcp.clients.entries import program
 from tests.bench import timing
 from tests.bench.starts import until_answered
 from tests.laptop.team import Team

@@ -5,7 +5,7 @@ import sys
 import time
 from contextlib import ExitStack
 
-from norns_mcp.clients.facts import program
+from norns_mcp.clients.entries import program
 from norns_mcp.testing import Kit
 from tests.bench import peers, timing
 from tests.bench.corpus import Corpus

@@ -10,7 +10,8 @@ from typing import Any, Literal
 
 from norns_mcp import paths
 from norns_mcp.clients.documents import Document, document
-from norns_mcp.clients.facts import Client, Hook, program
+from norns_mcp.clients.entries import program
+from norns_mcp.clients.facts import Client, Hook
 from norns_mcp.clients.hooks import WAKE_STATUS, filled
 from norns_mcp.files import read_text
 from norns_mcp.values import Json
