@@ -117,3 +117,11 @@ RIGS = {
         {"model": "mock/scripted"},
     ),
 }
+
+
+SHELLS = {
+    "claude": ("Bash", "command"),
+    "codex": ("exec_command", "cmd"),
+    "gemini": ("run_shell_command", "command"),
+    "opencode": ("bash", "command"),
+}

@@ -6,19 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.clients.rigs import ASK, RIGS
+from tests.clients.rigs import ASK, RIGS, SHELLS
 from tests.support import repos
 from tests.support.boards import board
 from tests.support.programs import NORNS
 
 pytestmark = pytest.mark.clients
 
-SHELLS = {
-    "claude": ("Bash", "command"),
-    "codex": ("exec_command", "cmd"),
-    "gemini": ("run_shell_command", "command"),
-    "opencode": ("bash", "command"),
-}
 WITH_HOOKS = {
     "claude": [*RIGS["claude"].headless, "--permission-mode", "acceptEdits", "--allowedTools=Bash"],
     # The flag stands in for the user's one-time consent in /hooks.

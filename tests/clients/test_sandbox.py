@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.clients.rigs import RIGS
+from tests.clients.rigs import RIGS, SHELLS
 from tests.support import repos
 from tests.support.boards import board
 from tests.support.programs import NORNS, needs_sandbox
@@ -14,12 +14,6 @@ from tests.worker.support import configure, handoff
 
 pytestmark = pytest.mark.clients
 
-SHELLS = {
-    "claude": ("Bash", "command"),
-    "codex": ("exec_command", "cmd"),
-    "gemini": ("run_shell_command", "command"),
-    "opencode": ("bash", "command"),
-}
 NOT_ROOT = ["unshare", "--map-user=1000", "--map-group=1000"]
 """Only then does Codex's own sandbox start inside Norns's."""
 

@@ -12,11 +12,12 @@ from tests.clients import installs, sealed
 from tests.clients.model import Model, offered
 from tests.clients.rigs import ASK, RIGS
 from tests.clients.test_hooks import edit, submit
-from tests.laptop.team import Team, eventually, tool
+from tests.laptop.team import Team, tool
 from tests.support import repos
 from tests.support.cli import cli
 from tests.support.postgres import Postgres, server_programs
 from tests.support.repos import git
+from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.clients
 

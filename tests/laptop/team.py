@@ -4,7 +4,6 @@ import http.client
 import itertools
 import os
 import threading
-import time
 from contextlib import ExitStack, chdir, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -17,6 +16,7 @@ from tests.support.cli import cli
 from tests.support.hooks import Chat
 from tests.support.programs import NORNS
 from tests.support.terminal import Terminal
+from tests.support.waiting import eventually
 from tests.support.wire import Wire
 from tests.teams import people
 from tests.teams.replicas import replicas
@@ -154,15 +154,6 @@ class Team(ExitStack):
 
 def tool(server, lease, name, /, **arguments):
     return server.call("stage_call", lease=lease, tool=name, args=arguments)
-
-
-def eventually(condition, seconds=40):
-    """For what other processes do."""
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.05)
-    return found
 
 
 def gate(team, card):

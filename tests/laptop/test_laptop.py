@@ -9,11 +9,12 @@ import pytest
 
 from norns_mcp import attachment, engine
 from norns_mcp.errors import Refusal
-from tests.laptop.team import Team, eventually, gate, tool
+from tests.laptop.team import Team, gate, tool
 from tests.standins.github_hosting import HostedGitHub
 from tests.support import repos
 from tests.support.boards import auto, board
 from tests.support.repos import git
+from tests.support.waiting import eventually
 from tests.web.room import serving
 
 

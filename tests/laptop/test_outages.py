@@ -6,11 +6,12 @@ from unittest import mock
 
 from norns_mcp import engine
 from norns_mcp.testing.kit import Kit
-from tests.laptop.team import Proxy, eventually, gate, tool
+from tests.laptop.team import Proxy, gate, tool
 from tests.support import agents, repos
 from tests.support.boards import auto
 from tests.support.postgres import free_port
 from tests.support.repos import git
+from tests.support.waiting import eventually
 from tests.worker.support import agent, configure, runs, work
 
 

@@ -8,8 +8,9 @@ from pathlib import Path
 from norns_mcp.errors import Refusal, Way
 from norns_mcp.hub.remote.link import HubLink
 from tests.clients import sealed
-from tests.laptop.team import Team, eventually
+from tests.laptop.team import Team
 from tests.support.programs import ROOT, needs, unavailable
+from tests.support.waiting import eventually
 from tests.worker.support import agent, configure
 
 URL = "https://localhost:8443"

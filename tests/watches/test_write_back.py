@@ -1,5 +1,7 @@
 """A watch writes its cards' progress back to their items."""
 
+from contextlib import contextmanager
+
 import pytest
 
 from norns_mcp import engine
@@ -17,6 +19,15 @@ def begin(norns, desk, **status):
     watch(norns, auto("code"), "review", status=STATUS | status)
     period(norns)
     return item
+
+
+@contextmanager
+def failing(norns, desk, code, message):
+    """The tracker refuses the writes that the block causes, and then recovers."""
+    desk.failure = Refusal(code, message)
+    yield
+    norns.drain()
+    desk.failure = None
 
 
 def written(desk):
@@ -76,10 +87,8 @@ def test_a_write_whose_answer_is_lost_is_looked_for_and_else_a_human_is_asked(no
 
 def test_a_refused_status_is_shown_and_is_sent_again_when_the_board_or_connector_changes(norns, desk):
     begin(norns, desk)
-    desk.failure = Refusal("invalid", "There is no such transition.")
-    norns.start("B-1")
-    norns.drain()
-    desk.failure = None
+    with failing(norns, desk, "invalid", "There is no such transition."):
+        norns.start("B-1")
     period(norns, 2)
     assert (
         desk.writes == [] and "'code' was refused: There is no such" in norns.doctor()["write-back b"].detail
@@ -87,10 +96,8 @@ def test_a_refused_status_is_shown_and_is_sent_again_when_the_board_or_connector
     watch(norns, auto("code"), "review", status={"code": "Review"})
     period(norns)
     assert (written(desk), norns.history("B-1")["source_troubles"]) == (["Review"], [])
-    desk.failure = Refusal("not_allowed", "The token may not comment.")
-    url = pull_request(norns, "B-1")
-    norns.drain()
-    desk.failure = None
+    with failing(norns, desk, "not_allowed", "The token may not comment."):
+        url = pull_request(norns, "B-1")
     norns.connector("desk")
     period(norns)
     assert written(desk) == ["Review", url]
@@ -135,10 +142,8 @@ def test_only_a_human_can_give_a_board_a_watch_that_writes(norns, desk):
 
 def test_a_status_that_was_cut_off_before_it_arrived_is_sent_again_with_nobody_asked(norns, desk):
     begin(norns, desk)
-    desk.failure = Refusal("outcome_unknown", "The connection dropped.")
-    norns.start("B-1")
-    norns.drain()
-    desk.failure = None
+    with failing(norns, desk, "outcome_unknown", "The connection dropped."):
+        norns.start("B-1")
     period(norns, 2)
     assert (written(desk), norns.inbox(), problems(norns)) == (["Doing"], [], [])
     assert norns.history("B-1")["source_troubles"] == []
@@ -149,10 +154,8 @@ def test_a_workflow_with_no_way_back_is_no_trouble_at_a_rework(norns, desk):
     norns.start("B-1")
     norns.claim("B-1").submit()
     period(norns)
-    desk.failure = Refusal("invalid", "There is no such transition.")
-    norns.move("B-1", "code")
-    norns.drain()
-    desk.failure = None
+    with failing(norns, desk, "invalid", "There is no such transition."):
+        norns.move("B-1", "code")
     period(norns)
     assert written(desk) == ["Doing", "Review"] and "write-back b" not in norns.doctor()
 

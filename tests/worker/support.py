@@ -2,7 +2,6 @@ import json
 import os
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -52,15 +51,6 @@ def runs(kit, card):
 
 def handoff(kit, card, index=0):
     return visits(kit, card)[index]["handoff"]
-
-
-def eventually(look):
-    """For what another process does, which gives no event to wait on."""
-    deadline = time.monotonic() + 30
-    while not (found := look()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return found
 
 
 def is_gone(pid):

@@ -9,17 +9,8 @@ import pytest
 
 from tests.support.boards import auto, board
 from tests.support.cli import cli
-from tests.worker.support import (
-    agent,
-    configure,
-    eventually,
-    handoff,
-    is_gone,
-    next_event,
-    runs,
-    work,
-    worker_process,
-)
+from tests.support.waiting import eventually
+from tests.worker.support import agent, configure, handoff, is_gone, next_event, runs, work, worker_process
 
 posix = pytest.mark.skipif(os.name != "posix" or not shutil.which("ps"), reason="needs process groups and ps")
 HANGS = """

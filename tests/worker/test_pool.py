@@ -13,17 +13,8 @@ from tests.support.boards import auto, board
 from tests.support.cli import cli
 from tests.support.programs import NORNS
 from tests.support.refusals import refused
-from tests.worker.support import (
-    agent,
-    configure,
-    eventually,
-    handoff,
-    next_event,
-    repository,
-    runs,
-    work,
-    worker_process,
-)
+from tests.support.waiting import eventually
+from tests.worker.support import agent, configure, handoff, next_event, repository, runs, work, worker_process
 
 DONE = agent("submit(str(os.getpid()))")
 

@@ -8,13 +8,13 @@ from pathlib import Path
 import pytest
 
 from tests.plugins.git.support import approve, configure, edit, folder, observed, python, refresh, request
-from tests.plugins.upstream.support import eventually
 from tests.support import repos
 from tests.support.boards import board
 from tests.support.cli import cli
 from tests.support.refusals import refused
 from tests.support.servers import announce_control_room
 from tests.support.tampering import audit
+from tests.support.waiting import eventually
 from tests.support.wire import Wire
 
 posix = pytest.mark.skipif(os.name == "nt", reason="needs named pipes and process groups")

@@ -119,12 +119,17 @@ def test_a_card_in_two_repositories_is_merged_only_once_both_can_be(norns, team,
             assert card in each.git("notes", "--ref=norns", "show", "main")
 
 
-def test_a_ticket_that_was_closed_meanwhile_holds_auto_merge_until_a_human_decides(norns, team):
+def work_a_watched_ticket(norns, team):
     desk = Desk.connected(norns)
     item = desk.add()
     team.board(auto_merge=True, watch=[{"connector": "desk", "query": "norns", "backlog": False}])
     team.later()
     team.work("B-1", {"b.txt": "b"})
+    return desk, item
+
+
+def test_a_ticket_that_was_closed_meanwhile_holds_auto_merge_until_a_human_decides(norns, team):
+    desk, item = work_a_watched_ticket(norns, team)
     desk.edit(item, status="Closed")
     team.later(61)
     team.later()
@@ -136,11 +141,7 @@ def test_a_ticket_that_was_closed_meanwhile_holds_auto_merge_until_a_human_decid
 
 
 def test_a_pause_holds_auto_merge_and_a_text_taken_after_the_approval_opens_a_gate(norns, team):
-    desk = Desk.connected(norns)
-    item = desk.add()
-    team.board(auto_merge=True, watch=[{"connector": "desk", "query": "norns", "backlog": False}])
-    team.later()
-    team.work("B-1", {"b.txt": "b"})
+    desk, item = work_a_watched_ticket(norns, team)
     norns.pause("b")
     desk.edit(item, body="Something else")
     team.later()

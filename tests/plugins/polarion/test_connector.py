@@ -9,12 +9,13 @@ from pathlib import Path
 import pytest
 
 from norns_polarion.project import Project
-from tests.plugins.upstream.support import eventually, living, needs_ps, refusal
+from tests.plugins.upstream.support import living, needs_ps, refusal
 from tests.standins.http import LOGIN_PAGE
 from tests.standins.http_tls import self_signed
 from tests.standins.polarion import PASSWORD, TOKEN, Polarion
 from tests.standins.polarion_data import uri
 from tests.support.cli import cli
+from tests.support.waiting import eventually
 
 
 @pytest.fixture
@@ -143,11 +144,15 @@ def test_a_private_authority_is_trusted_only_when_named(norns, tmp_path):
         assert "Logged in" in norns.test_connector("polarion")
 
 
+def use_as_proxy(server, monkeypatch):
+    for name in ("no_proxy", "NO_PROXY", "HTTP_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("http_proxy", server.origin)
+
+
 def test_a_proxy_is_honoured(norns, server, monkeypatch):
     with Polarion() as behind:
-        for name in ("no_proxy", "NO_PROXY", "HTTP_PROXY"):
-            monkeypatch.delenv(name, raising=False)
-        monkeypatch.setenv("http_proxy", server.origin)
+        use_as_proxy(server, monkeypatch)
         norns.connector("polarion", **behind.settings)
         assert "1 work item " in norns.test_connector("polarion")
         assert behind.requests == []
@@ -202,9 +207,7 @@ def test_an_item_brings_its_links_and_priority_and_says_whether_it_is_finished(k
 @pytest.mark.promise(6)
 def test_a_write_whose_answer_a_proxy_loses_is_never_sent_twice(norns, server, monkeypatch):
     with Polarion() as behind:
-        for name in ("no_proxy", "NO_PROXY", "HTTP_PROXY"):
-            monkeypatch.delenv(name, raising=False)
-        monkeypatch.setenv("http_proxy", server.origin)
+        use_as_proxy(server, monkeypatch)
         norns.connector("polarion", **behind.settings)
         norns.board(tools=["polarion"], confirm_writes=False)
         run = norns.claim(norns.card())

@@ -4,7 +4,6 @@ import json
 import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -51,11 +50,3 @@ def living(groups):
     ).stdout
     rows = map(str.split, table.splitlines())
     return [int(pid) for pid, group, state in rows if int(group) in groups and state[0] != "Z"]
-
-
-def eventually(condition, seconds=20):
-    """For what another process does and offers no event for."""
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "it did not happen in time"
-        time.sleep(0.02)

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from norns_upstream import stdio
-from tests.plugins.upstream.support import eventually, living, needs_ps, refusal, said
+from tests.plugins.upstream.support import living, needs_ps, refusal, said
+from tests.support.waiting import eventually
 from tests.support.wire import Wire
 
 pytestmark = needs_ps

@@ -7,9 +7,10 @@ from norns_mcp.api import Image
 from norns_mcp.services import connectors
 from norns_upstream import upstream
 from tests.plugins.upstream import tiny
-from tests.plugins.upstream.support import eventually, refusal, said
+from tests.plugins.upstream.support import refusal, said
 from tests.support.cli import cli
 from tests.support.pictures import PNG
+from tests.support.waiting import eventually
 
 NUMBER = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
 
