@@ -185,12 +185,6 @@ def _held_by(tx: Tx, holder: str) -> TokenRow | None:
     return tx.get(tables.tokens, id=TokenId(int(number))) if kind == "token" else None
 
 
-def person(tx: Tx, holder: str) -> str | None:
-    """The user behind a run's `holder`, if that is a personal token, even one that has ended since."""
-    row = _held_by(tx, holder)
-    return row.owner if row and row.personal else None
-
-
 def confined(tx: Tx, agent: Agent) -> Agent | None:
     """Restrict an agent to the boards of its token, if it has one. None if that token has expired or was revoked."""
     if not agent.token:

@@ -31,14 +31,12 @@ def test_a_token_loses_the_boards_that_its_owner_loses_and_ends_with_them(norns,
     other = tokens.add(norns.me, "other", [], None, False)
     assert [each["owner"] for each in tokens.listing(norns.me)] == ["ada", "ada", norns.human.name]
     assert (bearer(norns, own).person, bearer(norns, ci).person) == ("ada", None)
-    holder = bearer(norns, own).holder
 
     users.set_role(norns.me, "ada", "approver", [])
     assert bearer(norns, ci) is None and bearer(norns, own).boards is None
 
     users.remove(norns.me, "ada")
     assert bearer(norns, own) is None and bearer(norns, other)
-    assert norns.hub.read(engine.tokens.person, holder) == "ada"
     people.add(norns, "ada", "admin")
     assert bearer(norns, own) is None
 

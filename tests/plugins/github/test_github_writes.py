@@ -5,7 +5,6 @@ import pytest
 from tests.standins.http import LOGIN_PAGE
 from tests.standins.http_tools import links, refusal, shown
 
-APP = "/repos/acme/app"
 FILES = [{"path": "a.txt", "content": "new"}]
 
 # tool, its arguments, the request that does the writing, how many requests in all, the kind of link
