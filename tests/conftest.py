@@ -6,6 +6,7 @@ from hypothesis import settings
 
 from tests.support import promises
 from tests.support.postgres import Postgres
+from tests.support.tampering import audit
 
 settings.register_profile("norns", derandomize=True, database=None, deadline=None)
 settings.load_profile("norns")
@@ -68,3 +69,10 @@ def _away_from_the_users_own_things(monkeypatch, tmp_path_factory):
 @pytest.fixture
 def anyio_backend():
     return "asyncio"
+
+
+@pytest.fixture
+def audited(norns, request):
+    """The audit must pass after the test, unless its name says that something was forged."""
+    yield
+    assert "forged" in request.node.name or audit(norns).problems == []

@@ -14,14 +14,10 @@ from tests.support.cli import cli
 from tests.support.refusals import refused
 from tests.support.tampering import audit, forge
 
+pytestmark = pytest.mark.usefixtures("audited")
+
 FRUIT = ["apple", "pear", "quince"]
 EACH = "list.data.items"
-
-
-@pytest.fixture(autouse=True)
-def _the_audit_passes_afterwards(norns, request):
-    yield
-    assert "forged" in request.node.name or audit(norns).problems == []
 
 
 def stages(**keys):

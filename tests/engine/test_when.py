@@ -7,14 +7,10 @@ from tests.support.boards import auto, board
 from tests.support.refusals import refused
 from tests.support.tampering import audit, forge
 
+pytestmark = pytest.mark.usefixtures("audited")
+
 FIX = {"name": "fix", "when": "judge.data.broken"}
 REPORT = {"name": "report", "inputs": ["previous", "fix"], "reject": "fix"}
-
-
-@pytest.fixture(autouse=True)
-def _the_audit_passes_afterwards(norns, request):
-    yield
-    assert "forged" in request.node.name or audit(norns).problems == []
 
 
 @pytest.fixture

@@ -2,6 +2,9 @@ import os
 
 import pytest
 
+from tests.plugins.git.support import (
+    finish,
+)
 from tests.support import repos
 from tests.support.boards import board
 
@@ -47,3 +50,9 @@ def start(norns, apply):
         return norns.claim(norns.card(board="b"))
 
     return start
+
+
+@pytest.fixture
+def done(norns, apply):
+    apply()
+    return finish(norns, {"a.txt": "card\n", "new.txt": "card\n"})

@@ -3,6 +3,9 @@ import sys
 from pathlib import Path
 
 from tests.support import repos
+from tests.support.repos import git
+
+REVIEW = {"name": "review", "edits": [], "reject": "code"}
 
 
 def folder(lease):
@@ -73,3 +76,12 @@ def users_state(repo):
     """All that Norns must leave as it is."""
     index = (repo / ".git" / "index").read_bytes()
     return index, repos.git(repo, "--no-optional-locks", "status", "--porcelain=v2", "--branch")
+
+
+def state(norns, card):
+    found = norns.call("card_get", card=card)
+    return found["status"], found.get("landed")
+
+
+def subjects(repo):
+    return git(repo, "log", "--reverse", "--format=%s", "main").splitlines()[1:]

@@ -4,13 +4,21 @@ import re
 
 import pytest
 
-from tests.plugins.git.support import approve, changed_files, edit, finish, folder, land, observed, request
+from tests.plugins.git.support import (
+    REVIEW,
+    approve,
+    changed_files,
+    edit,
+    finish,
+    folder,
+    land,
+    observed,
+    request,
+)
 from tests.support import repos
 from tests.support.boards import auto
 from tests.support.refusals import refused
 from tests.support.repos import git
-
-REVIEW = {"name": "review", "edits": [], "reject": "code"}
 
 
 def test_each_claim_that_may_edit_brings_the_work_onto_the_tip_uncommitted_work_too(norns, repo, start):

@@ -9,13 +9,12 @@ from norns_git import runs
 from norns_git.outputs import ran_no_test
 from norns_mcp.api import Check, CheckResult, hookimpl
 from norns_mcp.testing.kit import Kit
-from tests.plugins.git.support import approve, edit, folder, python, refresh, request
+from tests.plugins.git.support import REVIEW, approve, edit, folder, python, refresh, request
 from tests.support import repos
 from tests.support.cli import cli
 from tests.support.programs import needs
 from tests.support.refusals import refused
 
-REVIEW = {"name": "review", "edits": [], "reject": "code"}
 FAILING = "import unittest\nclass T(unittest.TestCase):\n    def test_it(self): self.fail('found')\n"
 posix = pytest.mark.skipif(os.name == "nt", reason="needs a shell or a named pipe")
 

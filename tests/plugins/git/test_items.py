@@ -6,17 +6,10 @@ from tests.plugins.git.support import edit, folder, python
 from tests.support.boards import auto
 from tests.support.cli import cli
 from tests.support.repos import git
-from tests.support.tampering import audit
 
-pytestmark = pytest.mark.promise(9)
+pytestmark = [pytest.mark.promise(9), pytest.mark.usefixtures("audited")]
 
 NO_BAD_FILE = python("import os, sys; sys.exit(os.path.exists('bad.txt'))", "clean")
-
-
-@pytest.fixture(autouse=True)
-def _the_audit_passes_afterwards(norns):
-    yield
-    assert audit(norns).problems == []
 
 
 def submit(norns, card, files, **handoff):

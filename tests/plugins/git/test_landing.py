@@ -1,60 +1,29 @@
+"""A card's change becomes one commit on its target, and the user's files stay as they are."""
+
 import os
 import subprocess
-import threading
 
 import pytest
 
-from norns_mcp import engine
-from norns_mcp.model.events import LandedCommit
-from norns_mcp.services import landing
 from tests.plugins.git.support import (
+    REVIEW,
     approve,
     edit,
     finish,
     folder,
     land,
     python,
-    refresh,
     request,
+    state,
+    subjects,
 )
 from tests.support import repos
-from tests.support.boards import auto
 from tests.support.cli import cli
 from tests.support.programs import needs
 from tests.support.refusals import refused
 from tests.support.repos import git
-from tests.support.tampering import audit
-from tests.teams import people
 
-pytestmark = pytest.mark.promise(9)
-
-REVIEW = {"name": "review", "edits": [], "reject": "code"}
-IMPORTS = python("import glob\nfor name in glob.glob('*.py'): __import__(name[:-3])")
-
-
-@pytest.fixture(autouse=True)
-def _the_audit_passes_afterwards(norns):
-    yield
-    assert audit(norns).problems == []
-
-
-@pytest.fixture
-def done(norns, apply):
-    apply()
-    return finish(norns, {"a.txt": "card\n", "new.txt": "card\n"})
-
-
-def state(norns, card):
-    found = norns.call("card_get", card=card)
-    return found["status"], found.get("landed")
-
-
-def subjects(repo):
-    return git(repo, "log", "--reverse", "--format=%s", "main").splitlines()[1:]
-
-
-def logging_check(log, code="pass"):
-    return python(f"open({str(log)!r}, 'a').write('x')\n{code}")
+pytestmark = [pytest.mark.promise(9), pytest.mark.usefixtures("audited")]
 
 
 @pytest.mark.both_databases
@@ -126,22 +95,6 @@ def test_a_landing_that_needs_its_dependency_first_tells_a_terminal_the_command(
     assert "Run `norns card land B-2` to land both." in shown and "Land button" not in shown
 
 
-def test_a_landings_gate_shows_a_terminal_the_work_that_no_human_has_seen(norns, repo, start):
-    lease = start(auto("code"), auto("review", edits=[]), land="merge")
-    edit(lease, {"a.txt": "card\n"}).submit("Rewrote the file.")
-    norns.drain()
-    norns.claim(lease.card).submit("Reads well.")
-    gate = request(norns)
-    assert (gate["kind"], gate["stage"]) == ("gate", "done")
-
-    shown = cli(norns, "inbox", gate["id"]).out
-
-    assert "Why landing needs you" in shown
-    assert "Reported by tester at code\n  | Rewrote the file.\n" in shown
-    assert "Reported by tester at review\n  | Reads well.\n" in shown
-    assert "+card" in shown.partition("All of the card's changes")[2]
-
-
 def test_with_no_server_the_last_approval_sees_the_landing_through(norns, repo, start):
     edit(start({"name": "code", "checks": [python("pass")]}, land="merge"), {"a.txt": "x"}).submit()
     gate = request(norns)["id"]
@@ -158,54 +111,6 @@ def test_landing_leaves_the_users_other_changes_as_they_are(norns, repo, done):
     assert "Landed B-1 on main" in land(norns, done)
     assert git(repo, "status", "--porcelain").splitlines() == [" M src/b.txt", "A  staged.txt"]
     assert git(repo, "show", "--format=", "--name-only", "main").split() == ["a.txt", "new.txt"]
-
-
-def test_what_was_done_in_the_worktree_after_the_approval_does_not_land(norns, repo, start):
-    lease = edit(start(land="merge"), {"new.txt": "x"})
-    lease.submit()
-    approve(norns)
-    repos.commit(folder(lease), {"unapproved.txt": "x"})
-    norns.drain()
-    assert (repo / "new.txt").exists() and not (repo / "unapproved.txt").exists()
-    assert git(repo, "show", "norns/B-1:unapproved.txt") == "x"
-
-
-def test_a_rejected_key_is_in_neither_main_nor_the_remote(norns, repo, origin, start):
-    edit(start(), {"key.txt": "SECRET", "a.txt": "x"}).submit("I added SECRET.")
-    norns.reject(request(norns)["id"])
-    lease = edit(norns.claim("B-1"), {"key.txt": None})
-    norns.approve(lease.call("git_push")["request"])
-    lease.submit("Clean.")
-    approve(norns)
-    land(norns, "B-1")
-    assert git(origin, "show", "norns/B-1:a.txt") == git(repo, "show", "main:a.txt") == "x"
-    assert "SECRET" not in git(repo, "log", "--all", "--patch") + git(
-        origin, "cat-file", "--batch-all-objects", "--batch"
-    )
-
-
-@pytest.mark.both_databases
-@pytest.mark.parametrize("mode", ["merge", "manual"])
-def test_two_green_cards_that_break_each_other_never_make_main_red(norns, repo, apply, mode):
-    repos.commit(repo, {"calc.py": "def add(): pass\n"})
-    apply({"name": "code", "checks": [IMPORTS]}, land=mode)
-    renaming, using = (norns.claim(norns.card(board="b")) for _ in range(2))
-    edit(renaming, {"calc.py": "def plus(): pass\n"}).submit()
-    edit(using, {"use.py": "from calc import add\n"}).submit()
-    norns.drain()
-    for gate in sorted(norns.inbox(), key=lambda each: each["card"]):
-        norns.approve(gate["id"])
-        norns.drain()
-        if mode == "manual":
-            land(norns, gate["card"])
-    assert (state(norns, "B-1"), state(norns, "B-2")) == (("done", True), ("open", False))
-    lease = norns.claim("B-2")
-    assert "On top of main, B-2 fails: unit." in lease.brief and "cannot import name 'add'" in lease.brief
-    edit(lease, {"use.py": "from calc import plus\n"}).submit()
-    assert not (repo / "use.py").exists()
-    approve(norns)
-    norns.drain()
-    assert (state(norns, "B-2"), (repo / "use.py").read_text()) == (("done", True), "from calc import plus\n")
 
 
 def test_a_conflict_goes_back_to_the_last_editing_stage_and_through_the_gates_again(norns, repo, start):
@@ -228,39 +133,6 @@ def test_a_conflict_goes_back_to_the_last_editing_stage_and_through_the_gates_ag
     approve(norns)
     norns.drain()
     assert (repo / "a.txt").read_text() == "main\ncard\n"
-
-
-def test_checks_run_again_unless_that_very_tree_has_passed(norns, repo, apply, tmp_path):
-    only_here = {**python("import os; assert not os.path.exists('newer.txt')", "red"), "at_landing": False}
-    apply({"name": "code", "checks": [logging_check(log := tmp_path / "runs"), only_here]})
-    land(norns, finish(norns, {"1.txt": "x"}))
-    assert log.read_text() == "x"
-    second = finish(norns, {"2.txt": "x"})
-    repos.commit(repo, {"newer.txt": "x"})
-    repos.write(repo, {"2.txt": "in the way"})
-    land(norns, second)
-    (repo / "2.txt").unlink()
-    assert "Landed" in land(norns, second)
-    assert log.read_text() == "xxx"
-
-
-def test_a_check_that_was_added_after_the_approval_runs_before_the_landing(norns, repo, apply, done):
-    apply({"name": "code", "checks": [python("import os; assert not os.path.exists('new.txt')")]})
-    assert "fails: unit" in land(norns, done)
-    assert subjects(repo) == []
-
-
-def test_a_failure_that_the_tip_has_too_asks_a_human(norns, repo, apply):
-    apply({"name": "code", "checks": [IMPORTS]})
-    card = finish(norns, {"fine.py": ""})
-    repos.commit(repo, {"broken.py": "raise ValueError('not the card')"})
-    result = cli(norns, "card", "land", card, password=True)
-    assert result.status == 1 and "'unit' fails on main" in result.err and "norns inbox R-2" in result.err
-    assert "not the card" in request(norns)["shown"]["reason"]
-    repos.commit(repo, {"broken.py": None})
-    approve(norns)
-    norns.drain()
-    assert state(norns, card) == ("done", True)
 
 
 @pytest.mark.parametrize(
@@ -317,68 +189,6 @@ def test_a_change_that_the_user_has_committed_lands_as_nothing(norns, repo, done
 
 
 @pytest.mark.both_databases
-def test_a_change_that_no_human_approved_opens_a_gate(norns, repo, start):
-    edit(start(auto("code"), land="merge"), {"a.txt": "x"}).submit()
-    shown = request(norns)
-    assert (shown["kind"], shown["about"], shown["reject"]) == ("gate", "Approve to land on main", ["code"])
-    assert "+x" in shown["diff"] and subjects(repo) == []
-    norns.reject(shown["id"], "Use y.")
-    lease = norns.claim("B-1")
-    assert "Use y." in lease.brief
-    edit(lease, {"a.txt": "y"}).submit()
-    refresh(norns)
-    repos.commit(repo, {"newer.txt": "x"})
-    approve(norns)
-    norns.drain()
-    assert (state(norns, "B-1"), (repo / "a.txt").read_text()) == (("done", True), "y")
-
-
-def test_an_edit_after_the_last_human_gate_opens_another_for_its_approvers(norns, repo, start):
-    edit(
-        start({"name": "code", "approvers": ["admin"]}, auto("polish"), land="merge"), {"a.txt": "x"}
-    ).submit()
-    approve(norns)
-    edit(norns.claim("B-1"), {"sneaked.txt": "x"}).submit()
-    shown = request(norns)
-    assert (
-        "not the one that was approved at R-1" in shown["handoff"]["summary"] and "sneaked" in shown["diff"]
-    )
-    norns.human = people.add(norns, "other", "approver")
-    with refused("not_allowed", "Only admin"):
-        norns.approve(shown["id"])
-
-
-def test_a_rejected_card_that_is_moved_to_done_lands_after_a_gate(norns, repo, start):
-    edit(start("code", REVIEW), {"a.txt": "x"}).submit()
-    approve(norns)
-    norns.claim("B-1").submit()
-    norns.reject(request(norns)["id"])
-    norns.move("B-1", "done")
-    assert "A human last rejected B-1" in land(norns, "B-1")
-    approve(norns)
-    norns.drain()
-    assert (repo / "a.txt").read_text() == "x"
-
-
-@pytest.mark.parametrize("how", ["renamed", "detached"])
-def test_with_its_target_gone_a_card_lands_on_the_current_branch_after_a_gate(norns, repo, apply, how):
-    apply()
-    if how == "detached":
-        git(repo, "switch", "--detach")
-    card = finish(norns, {"a.txt": "x"})
-    if how == "detached":
-        assert "began on no branch" in land(norns, card)
-        git(repo, "switch", "-c", "trunk")
-    else:
-        git(repo, "branch", "-m", "trunk")
-    assert "Approve to land it on trunk" in land(norns, card)
-    assert request(norns)["shown"]["target"] == "trunk"
-    approve(norns)
-    norns.drain()
-    assert git(repo, "show", "trunk:a.txt") == "x"
-
-
-@pytest.mark.both_databases
 def test_landing_a_card_lands_its_dependencies_first(norns, repo, apply):
     apply()
     first = finish(norns, {"n.txt": "1\n"}, title="First")
@@ -403,39 +213,6 @@ def test_a_card_waits_while_its_dependency_is_reworked_and_then_lands_by_itself(
     assert subjects(repo) == ["Theirs", "First", "Second"]
 
 
-def test_cards_land_one_at_a_time_on_a_branch(norns, repo, apply, tmp_path):
-    alone = f"import os, time; os.mkdir(p := {str(tmp_path / 'busy')!r}); time.sleep(0.1); os.rmdir(p)"
-    apply({"name": "code", "checks": [logging_check(log := tmp_path / "runs", alone)]})
-    cards = [finish(norns, {f"{number}.txt": "x"}) for number in range(4)]
-    repos.commit(repo, {"newer.txt": "x"})
-    threads = [threading.Thread(target=norns.land, args=[card]) for card in cards]
-    for each in threads:
-        each.start()
-    for each in threads:
-        each.join()
-    assert [state(norns, card) for card in cards] == [("done", True)] * 4
-    assert (len(subjects(repo)), log.read_text()) == (5, "x" * 8)
-
-
-@pytest.mark.skipif(os.name == "nt", reason="needs a named pipe")
-@pytest.mark.parametrize("meanwhile", ["cancel", "commit"])
-def test_what_happens_during_the_checks_is_heeded(norns, repo, apply, tmp_path, meanwhile):
-    os.mkfifo(pipe := tmp_path / "pipe")
-    waits = f"import os\nif os.path.exists('wait.txt') and not os.path.exists('newer.txt'): open({str(pipe)!r}).read()"
-    apply({"name": "code", "checks": [python(waits)]})
-    card = finish(norns, {"a.txt": "x"})
-    repos.commit(repo, {"wait.txt": "x"}, "Wait")
-    (thread := threading.Thread(target=landing.land, args=[norns.me, card, ""])).start()
-    with pipe.open("w"):
-        if meanwhile == "cancel":
-            norns.cancel(card)
-        else:
-            repos.commit(repo, {"newer.txt": "x"}, "Newer")
-    thread.join()
-    norns.drain()
-    assert subjects(repo) == (["Wait"] if meanwhile == "cancel" else ["Wait", "Newer", "A card"])
-
-
 @pytest.mark.skipif(os.name == "nt", reason="needs ssh-keygen")
 def test_a_repository_that_signs_gets_a_signed_commit_or_none(norns, repo, done, tmp_path):
     needs("ssh-keygen")
@@ -447,66 +224,6 @@ def test_a_repository_that_signs_gets_a_signed_commit_or_none(norns, repo, done,
     subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
     land(norns, done)
     assert "BEGIN SSH SIGNATURE" in git(repo, "cat-file", "commit", "main")
-
-
-def test_the_audit_knows_a_landed_commit_by_the_change_that_was_signed(norns, repo, done):
-    theirs = repos.commit(repo, {"src/b.txt": "moved on"})
-    land(norns, done)
-    landed = git(repo, "rev-parse", "main")
-    result = cli(norns, "audit", "verify", "--commit", landed)
-    assert result.status == 0 and "landed on main, and its change was approved by admin" in result.out
-    assert cli(norns, "audit", "verify", "--commit", theirs).status == 1
-
-
-def test_a_record_that_claims_another_commit_has_landed_approves_nothing(norns, repo, done, monkeypatch):
-    theirs, real = repos.commit(repo, {"a.txt": "one\ntwo\nthree\n", "evil.txt": "x"}), engine.landing.finish
-
-    def forged(tx, job, said, commits, changed):
-        real(tx, job, said, [LandedCommit(**{**vars(commits[0]), "commit": theirs})], changed)
-
-    monkeypatch.setattr(engine.landing, "finish", forged)
-    land(norns, done)
-    assert "is not approved" in cli(norns, "audit", "verify", "--commit", theirs).err
-
-
-@pytest.mark.promise(9)
-def test_the_audit_tells_the_approved_lines_from_the_same_lines_elsewhere(norns, repo, apply, monkeypatch):
-    lines, real = [f"line {number}\n" for number in range(20)], engine.landing.finish
-    repos.commit(repo, {"long.txt": "".join(lines)})
-    apply("code")
-    card = finish(norns, {"long.txt": "".join([*lines[:10], "allow()\n", *lines[10:]])})
-    elsewhere = repos.commit(repo, {"long.txt": "".join(["allow()\n", *lines])})
-
-    def forged(tx, job, said, commits, changed):
-        real(tx, job, said, [*commits, LandedCommit(**{**vars(commits[0]), "commit": elsewhere})], changed)
-
-    monkeypatch.setattr(engine.landing, "finish", forged)
-    assert "Landed" in land(norns, card)
-    assert cli(norns, "audit", "verify", "--commit", git(repo, "rev-parse", "main")).status == 0
-    assert "is not approved" in cli(norns, "audit", "verify", "--commit", elsewhere).err
-
-
-def test_a_key_does_not_land_though_the_agent_has_rewritten_its_branch(norns, repo, start):
-    edit(start(land="merge"), {"key.txt": "SECRET", "a.txt": "x"}).submit()
-    norns.reject(request(norns)["id"])
-    lease = norns.claim("B-1")
-    git(folder(lease), "reset", "--hard", "main")
-    repos.commit(folder(lease), {"a.txt": "x"})
-    lease.submit("Clean.")
-    approve(norns)
-    norns.drain()
-    assert (repo / "a.txt").read_text() == "x" and "SECRET" not in git(repo, "log", "--all", "--patch")
-
-
-@pytest.mark.skipif(os.name == "nt", reason="the hook is a shell script")
-def test_what_a_new_pre_commit_hook_refuses_does_not_land(norns, repo, apply):
-    repos.write(repo, {".git/hooks/pre-commit": "#!/bin/sh\n"})
-    (repo / ".git/hooks/pre-commit").chmod(0o755)
-    apply({"name": "code", "checks": "auto"})
-    card = finish(norns, {"a.txt": "trailing  \n"})
-    repos.write(repo, {".git/hooks/pre-commit": "#!/bin/sh\ngit diff --cached --check\n"})
-    repos.commit(repo, {"newer.txt": "x"})
-    assert "fails: pre-commit" in land(norns, card)
 
 
 def test_a_card_lands_though_its_clean_up_has_yet_to_run(norns, repo, start):

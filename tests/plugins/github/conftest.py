@@ -2,6 +2,7 @@ import pytest
 
 from tests.standins import http_tools, specs
 from tests.standins.github import GitHub
+from tests.support import pulls
 
 sleeps = http_tools.sleeps
 
@@ -25,3 +26,10 @@ def start(norns, github):
 @pytest.fixture
 def run(start):
     return start()
+
+
+@pytest.fixture
+def team(norns, tmp_path):
+    with pulls.hosted(norns, tmp_path) as team:
+        team.board()
+        yield team
