@@ -256,6 +256,11 @@ class Hub:
 
         return landing_checks(self, plugin, handoff, workspace)
 
+    def trial_checks(self, plugin: str, place: Place, observed: Json) -> list[Check]:
+        from norns_mcp.hub.rules import trial_checks
+
+        return trial_checks(self, plugin, place, observed)
+
     def run_checks(self, checks: Iterable[Check], place: Place | None, on: str | None) -> list[Json]:
         from norns_mcp.hub.checks import run
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import count
@@ -210,8 +210,27 @@ def checks_to_run(hub: RuleHost, place: Place, handoff: Handoff) -> list[Check]:
     The agent's folder may hold ignored files and later edits, or be on another host. A plugin for version 1 of the API
     still gets that folder, and one that makes checkouts needs none.
     """
-    found = checks(hub, Agent(NORNS), place, handoff)
+    return _aimed(hub, place, handoff, checks(hub, Agent(NORNS), place, handoff))
 
+
+def trial_checks(hub: RuleHost, asking: str, place: Place, observed: Json) -> list[Check]:
+    """The checks of work that has not been submitted, without those of the plugin that is `asking`.
+
+    A plugin for version 1 of the API expects to be asked only about submissions.
+    """
+    handoff = replace(
+        handoff_of(place, Submission(summary="", data=None, recommendation=None)), observed=observed
+    )
+    found: list[Check] = []
+    for plugin in hub.plugins.implementing("norns_checks"):
+        if plugin.name != asking and plugin.manifest.api > 1:
+            # Its hook may need the summary or the data. Any other fault stops the submit.
+            with suppress(Refusal):
+                found += _ask(hub, [plugin], "norns_checks", Check, Agent(NORNS), place, handoff=handoff)
+    return _aimed(hub, place, handoff, found)
+
+
+def _aimed(hub: RuleHost, place: Place, handoff: Handoff, found: list[Check]) -> list[Check]:
     def aimed(index: int, check: Check) -> Check:
         plugin = hub.plugins.found.get(check.plugin)
         if plugin is None or plugin.manifest.api == 1 or "norns_checkout" in plugin.hooks:

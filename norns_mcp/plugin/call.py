@@ -226,6 +226,11 @@ class Call(Context):
         """
         return self._host.landing_checks(self._plugin, handoff, workspace)
 
+    def trial_checks(self, observed: Json) -> list[Check]:
+        """Before a submit: the checks that other plugins would give to work with these facts. Run only those that
+        have `trial`. The list is empty on another host than the hub's."""
+        return self._host.trial_checks(self._plugin, self._place, observed) if self._place else []
+
     def run_checks(self, checks: Iterable[Check], on: str | None = None) -> list[Json]:
         """For a landing mode: the results, in the form in which Norns stores them.
 

@@ -174,6 +174,9 @@ class Check:
     Give False if it holds only at its own stage, or can judge only a commit that has been pushed. Unless the plugin's
     manifest has `api = 2`, the default leaves out a stage after which another has edited the files.
     """
+    trial: bool = False
+    """Whether an agent may try it before it submits, with `git_run_check`. Give True if it judges only the files,
+    answers without `NotYet`, and changes nothing elsewhere. It needs `api = 2` in the plugin's manifest."""
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator
 
 from norns_git.evidence import MAX_BYTES, MAX_FILES
-from norns_git.facts import Workspace, workspace_of
+from norns_git.facts import Facts, Workspace, workspace_of
 from norns_git.keys import listed
 from norns_mcp.api import Call, fenced
 
@@ -45,6 +45,9 @@ def _place(call: Call, workspace: Workspace) -> Iterator[str]:
         yield "After you submit, Norns runs the project's test, lint and type checks."
     elif stage.checks:
         yield f"After you submit, Norns runs: {'; '.join(f'`{shlex.join(each.argv)}`' for each in stage.checks)}."
+    unchanged = Facts(commit=workspace["base"], base=workspace["base"])
+    if names := [each.name for each in call.trial_checks(unchanged.as_json())]:
+        yield f"Your work must pass these checks of plugins: {_list(names)}."
 
 
 def _unfinished(call: Call, workspace: Workspace) -> Iterator[str]:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from norns_git import runs, sharing, submitting
+from norns_git import history, runs, sharing, submitting
 from norns_git.bench import Bench
 from norns_git.changes import Change
 from norns_git.comparing import Comparer
@@ -40,6 +40,7 @@ from norns_mcp.api import (
 PASSED_OUTPUT = 300
 """How many characters of a passed check's output `git_run_check` shows: enough for a test runner's summary."""
 MAX_FAILING = 10
+_WORST_FIRST = ("could_not_run", "failed", "passed")
 _NONE_FOUND, _TOO_MANY = Spec("auto", []), Spec("auto", [])
 """Checks that cannot run, and say why detection gave no others."""
 
@@ -171,16 +172,17 @@ def try_out(work: Work, name: str | None) -> Trial:
     with work.lock():
         change = submitting.draft(work, "Trial.").change
     found = (spec for checks in sources for spec in _specs(work, change, checks) if spec.argv)
-    if not (specs := list({(spec.name, _key(spec)): spec for spec in found}.values())):
-        raise Refusal(
-            "not_found", "There are no checks to run.", call_tool("stage_submit", "when you are done")
-        )
-    if not (chosen := [spec for spec in specs if name in (None, spec.name)]):
-        raise Refusal(
-            "not_found",
-            f"There is no check {quoted(name)} to try. The checks: {', '.join(s.name for s in specs)}. "
-            "A plugin's checks run only when you submit.",
-        )
+    specs = list({(spec.name, _key(spec)): spec for spec in found}.values())
+    of_plugins = _of_plugins(work, change)
+    offered: list[Spec | Check] = [*specs, *(each for each in of_plugins if each.trial)]
+    at_submit = [each.name for each in of_plugins if not each.trial]
+    later = f" These run only after you submit: {', '.join(at_submit)}." if at_submit else ""
+    if not offered:
+        submit = call_tool("stage_submit", "when you are done")
+        raise Refusal("not_found", f"There are no checks to run.{later}", submit)
+    if not (chosen := [each for each in offered if name in (None, each.name)]):
+        names = ", ".join(each.name for each in offered)
+        raise Refusal("not_found", f"There is no check {quoted(name)} to try. The checks: {names}.{later}")
 
     place = f"{work.worktree.path} trial"
 
@@ -190,14 +192,18 @@ def try_out(work: Work, name: str | None) -> Trial:
             MAX_RESULT * 2 // 3 // len(chosen),
         )
         tried = []
-        for number, spec in enumerate(chosen, 1):
+        for number, each in enumerate(chosen, 1):
             if stopped():
                 raise Busy
-            runs.announce(place, f"Running {spec.name} ({number} of {len(chosen)})")
-            tried.append(_tried(spec.name, Comparer(bench_for, change, spec), room))
+            runs.announce(place, f"Running {each.name} ({number} of {len(chosen)})")
+            if isinstance(each, Check):
+                tried.append(_tried(each.name, _once(each), dict, room))
+            else:
+                comparer = Comparer(bench_for, change, each)
+                tried.append(_tried(each.name, comparer.run_alone(), comparer.known_base, room))
         return tried
 
-    key = (work.repo.tree(change.commit), chosen)
+    key = (work.repo.tree(change.commit), [(e.name, e.key) if isinstance(e, Check) else e for e in chosen])
     try:
         results = runs.join(work.call, place, key, run_all, runs.WAIT_SECONDS)
     except Busy:
@@ -205,18 +211,36 @@ def try_out(work: Work, name: str | None) -> Trial:
             "status": "running",
             "next": "Call git_run_check again for the result. An edit starts it anew.",
         }
-    worst = min((each["status"] for each in results), key=("could_not_run", "failed", "passed").index)
-    return {"status": worst, "checks": results}
+    worst = min((each["status"] for each in results), key=_WORST_FIRST.index)
+    trial: Trial = {"status": worst, "checks": results}
+    return trial | {"at_submit": at_submit} if at_submit else trial
 
 
-def _tried(name: str, comparer: Comparer, room: int) -> TriedCheck:
-    result = comparer.run_alone()
+def _of_plugins(work: Work, change: Change) -> list[Check]:
+    if not work.call.on_hub:
+        return []
+    return work.call.trial_checks(history.facts(work, change, change.files(work.repo), []).as_json())
+
+
+def _once(check: Check) -> CheckResult:
+    try:
+        result = check.run()
+    except Refusal as refusal:
+        return CheckResult("could_not_run", refusal.message)
+    if isinstance(result, CheckResult) and result.status in _WORST_FIRST:
+        return result
+    return CheckResult("could_not_run", "The check gave no result.")
+
+
+def _tried(
+    name: str, result: CheckResult, known_base: Callable[[], Mapping[str, str]], room: int
+) -> TriedCheck:
     if result.tests is None:
         return {"name": name, "status": result.status, "output": _end(result, room)}
     counts = dict[str, int](Counter(test.outcome for test in result.tests))
     if not (failed := [test for test in result.tests if test.outcome == "failed"][:MAX_FAILING]):
         return {"name": name, "status": result.status, "tests": counts, "output": _end(result, room)}
-    base, share, failing = comparer.known_base(), room // 4 // len(failed), []
+    base, share, failing = known_base(), room // 4 // len(failed), []
     for test in failed:
         failing.append(
             FailingTest(id=start_of(test.id, max(share, 200)), message=start_of(test.message, share))

@@ -99,4 +99,6 @@ class Trial(TypedDict):
 
     status: Literal["passed", "failed", "could_not_run", "running"]
     checks: NotRequired[list[TriedCheck]]
+    at_submit: NotRequired[list[str]]
+    """Plugins' checks that run only after a submit."""
     next: NotRequired[str]

@@ -1,10 +1,11 @@
 """Another plugin's checks, on the tree that lands."""
 
+import re
 from pathlib import Path
 
 import pytest
 
-from norns_mcp.api import Check, CheckResult, NotYet, hookimpl
+from norns_mcp.api import Check, CheckResult, NotYet, Refusal, hookimpl
 from norns_mcp.hub.manifests import Manifest
 from tests.plugins.git.support import approve, edit, python, request
 from tests.support import repos
@@ -76,6 +77,32 @@ def test_a_check_may_hold_only_at_its_own_stage(norns, repo, start, api, at_land
     norns.drain()
     assert (repo / "a.md").exists() == lands
     assert norns.tracks("B-1") == ({} if lands else {"docs": "ready"})
+
+
+class Pipeline:
+    """Its check of the agent's `data` is made only once there is some."""
+
+    @hookimpl
+    def norns_checks(self, call, handoff):
+        return [Check(f"pipeline {handoff.data['name']}", lambda: CheckResult("passed"))]
+
+
+def test_an_agent_hears_of_plugins_checks_and_tries_those_that_allow_it(norns, start):
+    plugins = {"tried": Limit(trial=True), "later": Notes(), "old": Limit(trial=True), "needy": Pipeline()}
+    for name, plugin in plugins.items():
+        norns.install(name, plugin)
+    norns.hub.ready()
+    for name in ("tried", "later", "needy"):
+        norns.hub.plugins.found[name].manifest = Manifest(api=2)
+    lease = edit(start({"name": "code", "tools": ["git"]}), {"a.md": "a", "b.md": "b", "c.md": "c"})
+    assert re.search(r"checks of plugins: ('limit', 'notes'|'notes', 'limit')\.", lease.brief)
+
+    failed = {"name": "limit", "status": "failed", "output": " ['a.md', 'b.md', 'c.md']"}
+    assert lease.call("git_run_check") == {"status": "failed", "checks": [failed], "at_submit": ["notes"]}
+    assert edit(lease, {"c.md": None}).call("git_run_check", name="limit")["status"] == "passed"
+    with pytest.raises(Refusal, match="only after you submit: notes"):
+        lease.call("git_run_check", name="notes")
+    assert not plugins["old"].runs
 
 
 class Notes:
