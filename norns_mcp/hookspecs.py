@@ -124,6 +124,12 @@ def norns_share(call: Call, tool: str) -> str | None:
 
 
 @hookspec
+def norns_unshared(call: Call, visit: int) -> str | None:
+    """On a laptop, before its person approves the gate of this visit in a terminal: a sentence on what has changed
+    here since the submit, which the hub cannot see. It stops the approval."""
+
+
+@hookspec
 def norns_leave(call: Call) -> list[Leftover] | None:
     """On that host, once a worker's run or a laptop's card has ended: remove the card's files. Returns the work
     that stays, for `norns prune` to remove. On a laptop, `call.card` says how the card has ended."""

@@ -1,6 +1,7 @@
 """`norns approve`, `reject`, `answer` and `refresh`."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -9,6 +10,7 @@ import orjson
 from norns_mcp.cli import land, review, wording
 from norns_mcp.cli.session import Session, with_session
 from norns_mcp.errors import Refusal, Way
+from norns_mcp.model.base import present
 from norns_mcp.model.views.requests import Settled
 from norns_mcp.paths import DRAFTS
 from norns_mcp.services import requests
@@ -33,9 +35,27 @@ def outcome(result: Settled) -> str:
     return "\n".join(lines)
 
 
+def require_pushed(session: Session, request: str, decision: Decision) -> None:
+    """On a laptop, refuse to approve a gate whose files have changed here since the submit. The hub cannot tell."""
+    if not session.attachment or decision.verdict != "approve":
+        return
+    from norns_mcp.laptop.files import CardFiles
+
+    with closing(CardFiles(session.hub, session.agent, session.attachment)) as files:
+        found = requests.review(session.me, request) if files.cards() else None
+        if not (found and found["kind"] == "gate" and found["status"] == "open"):
+            return
+        if changed := files.unshared(present(found["card"])["id"], found["visit"]):
+            way = (
+                "Undo that, or reject the request: your agent's next claim here then takes those edits along."
+            )
+            raise Refusal("conflict", f"{' '.join(changed)} They would not land.", Way(terminal=way))
+
+
 def _look(session: Session, ids: list[str], decision: Decision) -> None:
     """Before asking for the password, refuse what cannot be decided so, and on a terminal show what will be signed."""
     for request in ids:
+        require_pushed(session, request, decision)
         if session.password_stdin:
             requests.require_open(session.me, request)
             continue

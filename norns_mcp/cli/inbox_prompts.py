@@ -94,6 +94,7 @@ def _decide(session: Session, found: Review, choice: str, read: Read, draft: Dec
             if choice == "next-only"
             else _decision(found, cast(Verdict, choice), read, draft)
         )
+    decide.require_pushed(session, found["id"], decision)
     if not session.me.is_unlocked:
         requests.require_decidable(session.me, found["id"], decision)
     result = requests.decide(session.me, found["id"], decision)

@@ -7,6 +7,8 @@ import click
 
 from norns_mcp.attachment import Attachment
 from norns_mcp.cli.session import Session, with_session
+from norns_mcp.errors import Refusal
+from norns_mcp.plugin.contracts import Leftover
 from norns_mcp.services import pruning
 
 
@@ -43,11 +45,20 @@ def _on_laptop(session: Session, attached: Attachment) -> tuple[list[str], Calla
 
     files = CardFiles(session.hub, session.agent, attached)
     session.closing.callback(files.close)
-    found = files.tidy(again=True)
+
+    def look() -> list[Leftover]:
+        try:
+            return files.tidy(again=True)
+        except Refusal as refusal:
+            if not refusal.details.get("owner_removed"):
+                raise
+            return files.abandon()
+
+    found = look()
 
     def remove() -> None:
         for each in found:
             each.remove()
-        files.tidy(again=True)
+        look()
 
     return [each.what for each in found], remove

@@ -12,7 +12,7 @@ from norns_mcp.engine.tracks import Tracks
 from norns_mcp.machine.definition import DONE
 from norns_mcp.model.rows import CardRow, RequestRow, RunRow, VisitRow
 from norns_mcp.model.views.cards import Track
-from norns_mcp.model.views.leases import CardEnd
+from norns_mcp.model.views.leases import OUT_OF_SIGHT, CardEnd
 from norns_mcp.store import queries, tables
 from norns_mcp.store.database import Tx
 from norns_mcp.values import View, digest, dumps, fenced
@@ -144,11 +144,12 @@ def in_flight(tx: Tx, agent: Agent, limit: int) -> dict[str, list[Track]]:
 
 
 def ended(tx: Tx, agent: Agent, keys: list[str]) -> dict[str, CardEnd]:
-    """Those of these cards that have ended, and that the agent may see."""
-    cards = filter(None, (tx.get(tables.cards, key=key) for key in keys))
-    over = (card for card in cards if card.status != "open")
-    return {
-        card.key: {"status": card.status, "landed": None if card.landed is None else bool(card.landed)}
-        for card in over
-        if agent.sees(tx.row(tables.boards, card.board_id).name)
-    }
+    """Those of these cards that have ended, or that are out of the agent's sight."""
+    found: dict[str, CardEnd] = {}
+    for key in keys:
+        card = tx.get(tables.cards, key=key)
+        if card is None or not agent.sees(tx.row(tables.boards, card.board_id).name):
+            found[key] = OUT_OF_SIGHT
+        elif card.status != "open":
+            found[key] = {"status": card.status, "landed": None if card.landed is None else bool(card.landed)}
+    return found

@@ -39,6 +39,7 @@ SECONDS = {
     "norns_workspace": WORKSPACE_SECONDS,
     "norns_fetch": WORKSPACE_SECONDS,
     "norns_share": WORKSPACE_SECONDS,
+    "norns_unshared": 120,
     "norns_leave": 120,
     "norns_brief": 20,
     "norns_submit": 120,

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from norns_mcp.hub.remote.workspace import RemoteWorkspace
 from norns_mcp.laptop.hooks import link_to
 from norns_mcp.laptop.memory import FolderMemory, KeptNews, folder_of
+from norns_mcp.model.views.leases import OUT_OF_SIGHT
 
 if TYPE_CHECKING:
     from norns_mcp.attachment import Attachment
@@ -39,8 +40,26 @@ class CardFiles:
     def note(self, leased: LeasedStage) -> None:
         """Call it before a stage's files are fetched."""
         with self._noting:
-            self._memory[_CARDS + (card := leased["card"]["id"])] = leased
+            card = leased["card"]["id"]
+            earlier, filed_at = self._memory.get(_CARDS + card, {}), leased.get("filed_at")
             self.news.pop(card, None)
+            if earlier.get("filed_at", filed_at) != filed_at:
+                # The hub was restored into a new home. Without records, the old files are not taken for this card's.
+                self._forget(card)
+                self.news[card] = (
+                    f"An earlier card also had the id {card}. Its files stay in this clone until you delete them "
+                    "with git."
+                )
+            self._memory[_CARDS + card] = leased
+
+    def _forget(self, card: str) -> None:
+        for key in [_CARDS + card, *(each for each in self._memory if each.split(" ")[1:2] == [card])]:
+            del self._memory[key]
+
+    def unshared(self, card: str, visit: int) -> list[str]:
+        """What has changed here since this visit's submit."""
+        leased: LeasedStage | None = self._memory.get(_CARDS + card)
+        return self.workspace(leased).ask("norns_unshared", visit=visit) if leased else []
 
     def cards(self) -> list[str]:
         return [key.removeprefix(_CARDS) for key in self._memory if key.startswith(_CARDS)]
@@ -59,6 +78,11 @@ class CardFiles:
                     kept += self._leave(card, end, again)
         return kept
 
+    def abandon(self) -> list[Leftover]:
+        """As `tidy`, for a person who was removed from the hub. For them every card has ended."""
+        with self._noting:
+            return [each for card in self.cards() for each in self._leave(card, OUT_OF_SIGHT, again=True)]
+
     def _leave(self, card: str, end: CardEnd, again: bool) -> list[Leftover]:
         leased: LeasedStage | None = self._memory.get(_CARDS + card)
         if not leased:
@@ -68,8 +92,7 @@ class CardFiles:
             return []
         kept = [replace(each, what=f"{card}: {each.what}") for each in self.workspace(ended).leave()]
         if not kept:
-            for key in [_CARDS + card, *(each for each in self._memory if each.startswith(f"norns {card} "))]:
-                del self._memory[key]
+            self._forget(card)
         elif ended != leased:
             self.news[card] = " ".join(each.what for each in kept)
             self._memory[_CARDS + card] = ended

@@ -131,6 +131,7 @@ class Methods:
             "lease_hash": place.run.lease_hash,
             "is_own": place.run.holder in (agent.holder, *agent.ended),
             "card": asdict(call.card),
+            "filed_at": place.card.created_at,
             "board": place.definition.given,
             "stage": place.visit.stage,
             "track": asdict(call.track),

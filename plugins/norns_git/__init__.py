@@ -86,6 +86,13 @@ def norns_share(call: Call, tool: str) -> str | None:
 
 
 @hookimpl
+def norns_unshared(call: Call, visit: int) -> str | None:
+    from norns_git.gate import unshared
+
+    return unshared(call, visit)
+
+
+@hookimpl
 def norns_leave(call: Call) -> list[Leftover]:
     from norns_git.leaving import leave
 

@@ -7,9 +7,9 @@ from norns_git import history, remote, sharing, submodules
 from norns_git.command import PATCH, Head, named
 from norns_git.facts import observed
 from norns_git.objects import Objects
-from norns_git.records import Work
+from norns_git.records import Work, on_this_host
 from norns_git.repository import Repository
-from norns_git.worktree import Worktree
+from norns_git.worktree import Status, Worktree
 from norns_mcp.api import Call, Handoff, Refusal
 
 MAX_DIFF = 2 << 20
@@ -87,15 +87,28 @@ def verify(call: Call, handoff: Handoff) -> None:
         now = remote.fetch(repo, facts.branch)
         if now and now != pushed:
             raise Refusal("conflict", f"{facts.branch} has moved on the remote since it was submitted.")
-    elif status:
-        changed = (
-            [] if status.head == commit and not status.changes else repo.changed(commit, folder.tree(status))
-        )
-        changed = [path for path in changed if not _is_private(folder, commit, path)]
-        if changed := [*changed, *submodules.edited(repo, repo.checkout, folder.path, folder.git, commit)]:
-            raise Refusal(
-                "conflict", f"These have changed in {folder.path} since the submit: {named(changed)}."
-            )
+    elif status and (news := _since_submit(folder, status, commit)):
+        raise Refusal("conflict", news)
+
+
+def unshared(call: Call, visit: int) -> str | None:
+    """As `verify`, on the laptop from which the files were pushed."""
+    for work in on_this_host(call):
+        last, folder = work.last_visit, work.worktree
+        if last and last.id == visit and last.shared and folder.exists:
+            with work.lock():
+                return _since_submit(folder, folder.status(), last.shared)
+    return None
+
+
+def _since_submit(folder: Worktree, status: Status, commit: str) -> str | None:
+    repo = folder.repo
+    changed = (
+        [] if status.head == commit and not status.changes else repo.changed(commit, folder.tree(status))
+    )
+    changed = [path for path in changed if not _is_private(folder, commit, path)]
+    changed += submodules.edited(repo, repo.checkout, folder.path, folder.git, commit)
+    return f"These have changed in {folder.path} since the submit: {named(changed)}." if changed else None
 
 
 def _is_private(folder: Worktree, commit: str, path: str) -> bool:

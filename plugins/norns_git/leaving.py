@@ -8,16 +8,14 @@ from functools import partial
 
 from norns_git import cleanup, fetching, runs
 from norns_git.command import named
-from norns_git.records import Work
+from norns_git.records import Work, on_this_host
 from norns_git.worktree import delete
-from norns_mcp.api import Call, Leftover, Refusal
+from norns_mcp.api import Call, Card, Leftover, Refusal
 
 
 def leave(call: Call) -> list[Leftover]:
     kept: list[Leftover] = []
-    for where, lane in call.recall(f"{call.card.id} lanes") or ():
-        work = Work(call, where)
-        work.lane = lane
+    for work in on_this_host(call):
         with _alone(work):
             kept += _leave_lane(work)
             if call.card.status != "open":
@@ -57,11 +55,18 @@ def _leave_lane(work: Work) -> list[Leftover]:
                 remove()
                 return []
             worktree.remove()
-            why = "The card was cancelled" if card.status == "cancelled" else "The card has not landed"
-            return [_leftover(work, f"{why}, so its work is kept on the branch {work.branch}.", remove)]
+            return [
+                _leftover(work, f"{_fate(card)}, so its work is kept on the branch {work.branch}.", remove)
+            ]
     place = f"in {worktree.path}" if worktree.exists else f"on the branch {work.branch}"
     missed = " That has not landed with the card." if card.landed else ""
     return [_leftover(work, f"Work that was not pushed is kept {place}.{files}{missed}", remove)]
+
+
+def _fate(card: Card) -> str:
+    if card.status == "cancelled":
+        return "The card was cancelled"
+    return "The card has not landed" if card.landed is False else "The hub no longer shows you the card"
 
 
 def _remove(work: Work) -> None:

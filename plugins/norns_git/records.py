@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
@@ -233,3 +234,11 @@ class Work:
     def message(self, what: str) -> str:
         """Write the message for a commit that stays on the card's own branch."""
         return f"{self.card}: {one_line(self.call.card.title)[:100]}\n\n{what}"
+
+
+def on_this_host(call: Call) -> Iterator[Work]:
+    """On another host than the hub's: each lane of the card that has had files there."""
+    for where, lane in call.recall(f"{call.card.id} lanes") or ():
+        work = Work(call, where)
+        work.lane = lane
+        yield work

@@ -9,6 +9,7 @@ import pytest
 
 from norns_mcp import attachment, engine
 from norns_mcp.errors import Refusal
+from norns_mcp.store import tables
 from tests.laptop.team import Team, gate, tool
 from tests.standins.github_hosting import HostedGitHub
 from tests.support import repos
@@ -148,7 +149,59 @@ def test_a_lease_follows_the_chats_process_and_unfinished_work_follows_the_card(
         team.kit.hub.write(engine.user_admin.remove, team.kit.human, "cyd")
         with pytest.raises(Refusal, match=r"cyd was removed.*invitation\. Stop work, and tell the user\.$"):
             tool(other, lease, "git_status")
-    assert f"Work on {card} stays in this clone." in cyd.norns("setup", "claude", "--remove").out
+    assert f"Work on {card} stays in this clone." in bob.norns("setup", "claude", "--remove").out
+    assert (
+        f"no longer shows you the card, so its work is kept on the branch norns/{card}"
+        in cyd.norns("prune").out
+    )
+    assert not git(cyd.clone, "for-each-ref", "refs/heads/norns", "refs/norns")
+    assert not (cyd.clone / ".norns/worktrees" / card).exists()
+
+
+@pytest.mark.promise(10)
+def test_a_picked_commit_stays_on_the_laptop_until_its_person_has_pushed_it(team):
+    origin = team.project("yard", {"name": "code"})
+    team.person("joy", can_log_in=True)
+    joy, card = team.laptop("joy", origin).attach("yard"), team.kit.card(board="yard")
+    git(joy.clone, "checkout", "--quiet", "-b", "ideas")
+    shared = repos.commit(joy.clone, {"shared.py": "1"}, "Share this")
+    private = [repos.commit(joy.clone, {name: "private"}, f"Try {name}") for name in ("one.py", "two.py")]
+    with joy.server() as server:
+        claim = server.call("stage_claim", card=card)
+        worktree = Path(claim["workspace"]["path"])
+        git(worktree, "cherry-pick", private[0])
+        own = repos.commit(worktree, {"own.py": "1"}, "The agent's own")
+        git(worktree, "cherry-pick", "-x", private[1])
+        git(worktree, "cherry-pick", own, "--keep-redundant-commits")
+        git(joy.clone, "cherry-pick", own)
+        with pytest.raises(Refusal, match=r"2 commit\(s\) that the user has not pushed") as refused:
+            server.call("stage_submit", lease=claim["lease"], summary="Picked.")
+        git(worktree, *re.search(r"`git (.*?)`", str(refused.value))[1].split())
+
+        git(joy.clone, "checkout", "--quiet", "main")
+        repos.commit(joy.clone, {"first.txt": "1"}, "First")
+        git(joy.clone, "cherry-pick", shared)
+        git(joy.clone, "push", "--quiet", "origin", "main:elsewhere")
+        git(worktree, "cherry-pick", shared)
+        request = server.call("stage_submit", lease=claim["lease"], summary="Done.")["request"]
+    assert team.kit.review(request)["handoff"]["observed"]["files"] == ["own.py", "shared.py"]
+    assert {"one.py", "two.py"}.isdisjoint(all_files(origin))
+    assert joy.norns("approve", request, password=True).status == 0
+
+
+def test_a_card_does_not_get_the_files_of_an_earlier_card_with_its_id(team):
+    origin = team.project("loft", {"name": "code"})
+    lea, kit = team.laptop("lea", origin).attach("loft"), team.kit
+    card = kit.card(board="loft")
+    with lea.server() as server:
+        claim = server.call("stage_claim", card=card)
+        server.call("stage_release", lease=claim["lease"])
+        repos.write(old := Path(claim["workspace"]["path"]), {"old.py": "never pushed"})
+        # All that the laptop sees of a hub that was restored into a new home, and has given the id out again.
+        kit.hub.write(lambda tx: tx.update(tables.cards, engine.lookup.find(tx, card), created_at=tx.now))
+        claim = server.call("stage_claim", card=card)
+    assert "An earlier card also had the id" in claim["tell_user"] and (old / "old.py").exists()
+    assert not Path(claim["workspace"]["path"], "old.py").exists()
 
 
 @pytest.mark.promise(10)
@@ -206,6 +259,7 @@ def test_only_a_cards_own_work_leaves_a_laptop_and_none_is_lost_or_loses_its_aut
         (worktree / "notes.py").unlink()
         server.call("stage_submit", lease=lease, summary="Fine.")
         repos.write(worktree, {"late.py": "3"})
+        assert "since the submit: late.py. They would not land" in ida.norns("approve", gate(team, card)).err
         kit.approve(gate(team, card))
         eventually(lambda: kit.call("card_get", card=card).get("landed"))
     assert git(origin, "show", "--name-only", "--format=%an", "main").split() == ["Ida", "half.py", "rest.py"]

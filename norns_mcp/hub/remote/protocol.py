@@ -21,6 +21,8 @@ class LeasedStage(TypedDict):
     is_own: bool
     """Whether the process that asks holds the lease, perhaps since this call."""
     card: Json
+    filed_at: NotRequired[float]
+    """Tells the card from an earlier one with the same id."""
     board: Json
     stage: str
     track: Json

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from norns_mcp.plugin.contracts import Leftover
     from norns_mcp.values import Json
 
-Hook = Literal["norns_fetch", "norns_share", "norns_leave", "norns_guard"]
+Hook = Literal["norns_fetch", "norns_share", "norns_unshared", "norns_leave", "norns_guard"]
 
 
 @dataclass(frozen=True)

@@ -87,3 +87,7 @@ class CardEnd(TypedDict):
 
     status: str
     landed: bool | None
+
+
+OUT_OF_SIGHT: CardEnd = {"status": "done", "landed": None}
+"""The end of a card that the hub does not have, or does not show to this person."""
