@@ -21,7 +21,7 @@ from norns_mcp.model.work import Finding
 from norns_mcp.services import diffs
 from norns_mcp.services.facts import shown as facts_of
 from norns_mcp.services.requests import Decision
-from norns_mcp.values import Json, numbered, one_line, printable
+from norns_mcp.values import Json, View, numbered, one_line, printable
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
@@ -74,7 +74,7 @@ def _text_diff(diff: str) -> str:
     return _diff("\n ...".join(hunks).removeprefix("\n"))
 
 
-def _preview(write: Json) -> Iterator[str]:
+def _preview(write: View) -> Iterator[str]:
     if "summary" in write:
         yield from (_heading("What it would do"), quoted(write["summary"]), _diff(write["diff"]))
 

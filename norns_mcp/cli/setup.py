@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NotRequired, TypedDict
 
 import click
 
@@ -18,13 +19,39 @@ from norns_mcp.cli.session import Session, with_session
 from norns_mcp.clients.attaching import Change, Plan
 from norns_mcp.clients.entries import argv_of, flag
 from norns_mcp.clients.facts import SCOPES, Client, known
-from norns_mcp.clients.probe import probe
+from norns_mcp.clients.probe import Probed, probe
 from norns_mcp.errors import Refusal
 from norns_mcp.hub.hub import Hub
 from norns_mcp.services import setup_board, users
-from norns_mcp.values import Json
 
 _STRING = re.compile(r"""("(?:[^"\\]|\\.)*"|'[^']*')(\s*[:=])?""")
+
+
+class _Tried(Probed):
+    client: str
+    title: str
+    next: str
+
+
+class _File(TypedDict):
+    path: str
+    action: str
+
+
+class _Attached(TypedDict):
+    board: NotRequired[str]
+    """Missing after `--remove`."""
+    created: NotRequired[bool]
+    url: NotRequired[str]
+    """With `user`: the shared hub that has the board."""
+    user: NotRequired[str]
+    notes: list[str]
+
+
+class _Result(_Attached):
+    dry_run: bool
+    clients: list[_Tried]
+    files: NotRequired[list[_File]]
 
 
 @click.command("setup")
@@ -59,12 +86,12 @@ def setup(
     """Give this repository a board, and attach claude, codex, cursor, gemini, opencode, vscode or all."""
     clients = [client for name, client in known().items() if name in names or "all" in names]
     plan = Plan(scope, Path(session.agent.checkout or os.getcwd()).resolve())
-    result: Json = {"dry_run": dry_run, "notes": [], "clients": []}
+    result: _Result = {"dry_run": dry_run, "notes": [], "clients": []}
     if remove:
         for client in clients:
             plan.detach(client)
     else:
-        result |= _attach(session, plan, clients, url, board, template, approve, dry_run)
+        result = {**result, **_attach(session, plan, clients, url, board, template, approve, dry_run)}
         result["notes"] += _hooks(plan, clients, session.home, not no_hooks)
     changes = plan.changes()
     result["files"] = [{"path": str(each.path), "action": each.action} for each in changes]
@@ -91,7 +118,7 @@ def _attach(
     template: str | None,
     approve: bool | None,
     dry_run: bool,
-) -> Json:
+) -> _Attached:
     asks = session.on_terminal and not (session.as_json or dry_run)
 
     def ask(question: str) -> bool:
@@ -177,8 +204,8 @@ def _hub(session: Session, dry_run: bool) -> Hub:
     return session.closing.enter_context(Hub(session.closing.enter_context(TemporaryDirectory())))
 
 
-def _try_out(hub: Hub, plan: Plan, clients: list[Client], board: str) -> list[Json]:
-    def attempt(client: Client) -> Json:
+def _try_out(hub: Hub, plan: Plan, clients: list[Client], board: str) -> list[_Tried]:
+    def attempt(client: Client) -> _Tried:
         found = probe(client, plan.entry(client) or {}, plan.project, board)
         return {"client": client.name, "title": client.title, "next": client.next, **found}
 
@@ -199,7 +226,7 @@ def _preview(change: Change, own: set[str]) -> Iterator[str]:
             yield f"  {_STRING.sub(masked, line)}"
 
 
-def _lines(result: Json, changes: list[Change], project: Path, own: set[str]) -> Iterator[str]:
+def _lines(result: _Result, changes: list[Change], project: Path, own: set[str]) -> Iterator[str]:
     def did(action: str) -> str:
         return f"Would {action}" if result["dry_run"] else f"{action.capitalize()}d"
 

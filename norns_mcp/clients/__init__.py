@@ -3,16 +3,23 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import TypedDict
 
 from norns_mcp.clients.documents import document
 from norns_mcp.clients.entries import entry_for, server_argv
 from norns_mcp.clients.facts import SERVER, known
-from norns_mcp.values import Json
 
 
-def snippets(home: Path, board: str | None) -> list[Json]:
+class Snippet(TypedDict):
+    client: str
+    title: str
+    path: str
+    text: str
+
+
+def snippets(home: Path, board: str | None) -> list[Snippet]:
     """For each client, its project config with nothing in it but Norns."""
-    found = []
+    found: list[Snippet] = []
     for client in known().values():
         path = client.files["project"][0]
         config = document("", path)

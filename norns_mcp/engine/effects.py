@@ -1,6 +1,7 @@
 """The journal of remote writes. A write is sent only while it is `approved`, and only a human can approve it again."""
 
 import secrets
+from typing import cast
 
 from norns_mcp.engine import handoffs, jobs, leases, requests
 from norns_mcp.engine.actors import NORNS
@@ -15,6 +16,7 @@ from norns_mcp.model.jobs import WriteJob
 from norns_mcp.model.rows import CardRow, EffectRow, JobRow, RequestRow, VisitRow
 from norns_mcp.model.statuses import EffectStatus, SendOutcome, Verdict, choice_in
 from norns_mcp.model.subjects import HeldWrite, UnknownWrite
+from norns_mcp.model.views.writes import WriteState
 from norns_mcp.model.waits import WritesWait
 from norns_mcp.model.work import Feedback
 from norns_mcp.store import tables
@@ -319,10 +321,10 @@ def outlast(tx: Tx, at: Place) -> bool:
     )
 
 
-def as_json(effect: EffectRow) -> Json:
+def as_json(effect: EffectRow) -> WriteState:
     status = {"unknown": "outcome_unknown", "approved": "queued"}.get(effect.status, effect.status)
     request = {"request": f"R-{effect.request_id}"} if effect.request_id else {}
-    return {"status": status, **request, "tool": effect.tool, **(effect.result or {})}
+    return cast(WriteState, {"status": status, **request, "tool": effect.tool, **(effect.result or {})})
 
 
 def await_writes(tx: Tx, at: Place) -> None:

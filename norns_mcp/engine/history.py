@@ -1,5 +1,7 @@
 """A card's full history, for humans. Nothing here is ever given to an agent."""
 
+from typing import cast
+
 from norns_mcp.engine import boards, effects, events, lineage, links, lookup, readings, requests, watches
 from norns_mcp.engine.actors import Agent
 from norns_mcp.errors import Refusal, run_command
@@ -23,9 +25,10 @@ from norns_mcp.model.views.history import (
     Visit,
     VisitAsked,
 )
+from norns_mcp.model.views.writes import WriteDetail
 from norns_mcp.store import queries, tables
 from norns_mcp.store.database import Tx
-from norns_mcp.values import MAX_MESSAGE, Json, digest
+from norns_mcp.values import MAX_MESSAGE, digest
 
 WHOLE = 2 * MAX_MESSAGE
 
@@ -72,10 +75,11 @@ def _request(row: RequestRow) -> Request:
     }
 
 
-def _write(tx: Tx, effect: EffectRow) -> Json:
+def _write(tx: Tx, effect: EffectRow) -> WriteDetail:
     subject = tx.row(tables.requests, effect.request_id).subject if effect.request_id else None
     preview = pick(subject, "summary", "diff") if isinstance(subject, HeldWrite) else {}
-    return {**effects.as_json(effect), **pick(effect, "connector", "args", "sent_at"), **preview}
+    sent = pick(effect, "connector", "args", "sent_at")
+    return cast(WriteDetail, {**effects.as_json(effect), **sent, **preview})
 
 
 def _stay_during(stays: list[VisitRow], effect: EffectRow) -> VisitRow | None:

@@ -19,6 +19,7 @@ from norns_mcp.model.rows import BoardRow, CardRow, RunRow, VisitRow
 from norns_mcp.model.statuses import Cause, LeaseEnding, RunOutcome
 from norns_mcp.model.subjects import Question
 from norns_mcp.model.views.leases import Asked, Escalated, TrackLeft
+from norns_mcp.model.work import CheckOutcome
 from norns_mcp.store import queries, tables
 from norns_mcp.store.database import Tx
 from norns_mcp.values import Json, check_text, digest
@@ -51,7 +52,7 @@ class Place:
     board: BoardRow
     definition: Board
     needs: list[str]
-    after_checks: Callable[[list[Json]], None] | None = field(default=None, compare=False)
+    after_checks: Callable[[list[CheckOutcome]], None] | None = field(default=None, compare=False)
     """Gets the results of each `call.run_checks` here, before the plugin does. It may refuse."""
     polls: Polls = field(default_factory=Polls.empty, compare=False)
     """How far those checks have got, for the job's next try if one of them is not ready."""

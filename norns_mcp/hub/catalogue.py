@@ -14,11 +14,11 @@ from norns_mcp.machine.allowlists import allows
 from norns_mcp.model.rows import ConnectorRow
 from norns_mcp.plugin.connector import Connector
 from norns_mcp.plugin.tool import Tool
-from norns_mcp.values import Json
 
 if TYPE_CHECKING:
     from norns_mcp.engine.actors import Agent
     from norns_mcp.hub.secrets.connectors import Connectors
+    from norns_mcp.model.views.tools import OfferedTool
 
 
 log = logging.getLogger(__name__)
@@ -121,7 +121,7 @@ class Catalogue:
         """False for a tool of a kind of connector that nobody has added."""
         return entry.kind is None or any(row.kind == entry.kind for row in self._connectors.rows.values())
 
-    def describe(self, agent: Agent, entry: Entry) -> Json:
+    def describe(self, agent: Agent, entry: Entry) -> OfferedTool:
         """A tool's entry in a claim's result. It is only the name if the agent's tool list already describes it."""
         if agent.lease or (entry.always_listed if agent.plugins is None else self.is_connected(entry)):
             return {"name": entry.name}

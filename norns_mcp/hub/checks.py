@@ -12,10 +12,11 @@ from norns_mcp import engine
 from norns_mcp.errors import Refusal
 from norns_mcp.hub import cases, polling
 from norns_mcp.hub.threads import require_running
-from norns_mcp.model.base import plain
+from norns_mcp.model.base import ABSENT, plain
 from norns_mcp.model.ids import CardId
 from norns_mcp.model.jobs import Polls
 from norns_mcp.model.waits import OutsideWait
+from norns_mcp.model.work import CheckOutcome
 from norns_mcp.plugin.contracts import Check, CheckResult, NotYet
 from norns_mcp.plugin.host import Host
 from norns_mcp.values import Json, digest, storable
@@ -34,29 +35,30 @@ class CheckHost(Host, Protocol):
     def plugins(self) -> Plugins: ...
 
 
-def run(checks: Iterable[Check], hub: CheckHost, place: Place | None, on: str | None) -> list[Json]:
+def run(checks: Iterable[Check], hub: CheckHost, place: Place | None, on: str | None) -> list[CheckOutcome]:
     """Raises `Waiting` if a check is not ready, and leaves in `place.polls` what the next try need not do again.
 
     A failure does not wait: the results then lack the checks that were not ready. A pass is kept only with `on`.
     """
     polls, card = (place.polls, place.card.id) if place else (Polls.empty(), None)
-    results: list[Json] = []
+    results: list[CheckOutcome] = []
     waits: list[OutsideWait] = []
     alike: Counter[str] = Counter()
     for check in checks:
         alike[name := digest([on, check.plugin, check.name, check.key, check.stage])] += 1
         name = f"{name[:16]}-{alike[name]}"
         earlier = OutsideWait.from_json(polls.waits.pop(name)) if name in polls.waits else None
-        found = check.passed or polls.passed.get(name) or _run(check, hub, card, earlier)
+        passed = check.passed or polls.passed.get(name)
+        found = CheckOutcome.from_json(passed) if passed else _run(check, hub, card, earlier)
         if isinstance(found, OutsideWait):
             polls.waits[name] = plain(found)
             waits.append(found)
             continue
         results.append(found)
-        if on is not None and found["status"] == "passed":
-            polls.passed[name] = found
+        if on is not None and found.status == "passed":
+            polls.passed[name] = plain(found)
     require_running(hub.stopping)
-    if waits and all(each["status"] == "passed" for each in results):
+    if waits and all(each.status == "passed" for each in results):
         raise polling.Waiting(_together(waits), hub.now())
     return results
 
@@ -90,31 +92,26 @@ def _result(check: Check, hub: CheckHost, earlier: OutsideWait | None) -> CheckR
 
 def _run(
     check: Check, hub: CheckHost, card: CardId | None, earlier: OutsideWait | None
-) -> Json | OutsideWait:
+) -> CheckOutcome | OutsideWait:
     started = time.monotonic()
     if isinstance(result := _result(check, hub, earlier), OutsideWait):
         return result
     redact, waited = hub.redactor().text, hub.now() - earlier.since if earlier else 0
     status, output, stored = result.status, result.output, None
     if reported := cases.compared(check.name, result, redact):
-        stored = plain(
-            hub.write(engine.cases.keep, card, reported.tests, engine.cases.pack(reported.outcomes))
-        )
+        stored = hub.write(engine.cases.keep, card, reported.tests, engine.cases.pack(reported.outcomes))
         if status == "passed" and not all(each["on_base"] for each in reported.tests["failures"]):
             status, output = "failed", f"{output.rstrip()}\n{HIDDEN_FAILURES}".lstrip()
-    optional = {
-        "key": check.key,
-        "stage": check.stage,
-        "tests": stored,
-        "configuration": cases.configuration(result, redact),
-    }
-    return {
-        "name": check.name,
-        "status": status,
-        "output": storable(redact(output))[-MAX_OUTPUT:],
-        "seconds": round(waited or time.monotonic() - started, 2),
-        **{name: value for name, value in optional.items() if value},
-    }
+    return CheckOutcome(
+        name=check.name,
+        status=status,
+        output=storable(redact(output))[-MAX_OUTPUT:],
+        seconds=round(waited or time.monotonic() - started, 2),
+        key=check.key or ABSENT,
+        stage=check.stage or ABSENT,
+        tests=stored or ABSENT,
+        configuration=cases.configuration(result, redact) or ABSENT,
+    )
 
 
 def known(checks: Sequence[Check]) -> list[Json] | None:

@@ -40,8 +40,7 @@ def run_checks(hub: ToolHost, job: JobRow) -> None:
         if job.attempts > MAX_CHECK_TRIES:
             raise Refusal("unavailable", f"The checks were cut off {MAX_CHECK_TRIES} times.")
         rules.require_plugins(hub, place, fresh=True)
-        ran = hub.run_checks(rules.checks_to_run(hub, place, handoff), place, str(payload.handoff))
-        found = [CheckOutcome.from_json(each) for each in ran]
+        found = hub.run_checks(rules.checks_to_run(hub, place, handoff), place, str(payload.handoff))
     except polling.Waiting as waiting:
         return hub.write(engine.polling.wait, job, place, payload, waiting.wait)
     except Refusal as refusal:

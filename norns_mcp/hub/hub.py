@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from norns_mcp.model.rows import JobRow
     from norns_mcp.model.views.boards import Proposal
     from norns_mcp.model.views.cards import Imported
+    from norns_mcp.model.work import CheckOutcome
     from norns_mcp.plugin.contracts import Check, Event, Handoff, ImportOptions, LandingMode, Notice
     from norns_mcp.plugin.forge import Forge
     from norns_mcp.plugin.host import OwnWrite
@@ -261,7 +262,7 @@ class Hub:
 
         return trial_checks(self, plugin, place, observed)
 
-    def run_checks(self, checks: Iterable[Check], place: Place | None, on: str | None) -> list[Json]:
+    def run_checks(self, checks: Iterable[Check], place: Place | None, on: str | None) -> list[CheckOutcome]:
         from norns_mcp.hub.checks import run
 
         return run(checks, self, place, on)

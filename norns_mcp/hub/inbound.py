@@ -5,7 +5,7 @@ from __future__ import annotations
 import hmac
 from base64 import urlsafe_b64encode
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, TypedDict
 
 import orjson
 
@@ -27,6 +27,14 @@ if TYPE_CHECKING:
     from norns_mcp.hub.secrets.connectors import Connectors
     from norns_mcp.hub.secrets.vault import Vault
     from norns_mcp.store.database import Tx
+
+
+class Filed(TypedDict, total=False):
+    """The answer to a webhook: the card's `id`, or else `ignored`."""
+
+    id: str
+    existing: bool
+    ignored: bool
 
 
 class Receiver(Transactions, Protocol):
@@ -61,7 +69,7 @@ def _verified(hub: Receiver, name: str, headers: Mapping[str, str], body: bytes)
     return config, delivery, payload
 
 
-def file_card(hub: Receiver, name: str, headers: Mapping[str, str], body: bytes) -> Json:
+def file_card(hub: Receiver, name: str, headers: Mapping[str, str], body: bytes) -> Filed:
     """Creates a card from a webhook. A repeated delivery, to any process, returns the same card."""
     config, delivery, payload = _verified(hub, name, headers, body)
     field, _, wanted = (each.strip() for each in config.when.partition("="))
@@ -83,7 +91,7 @@ def _text(payload: Json, path: str) -> str:
     return "" if value is routing.MISSING or value is None else automation.as_text(value)
 
 
-def _file(tx: Tx, actor: str, board: str, item: Item) -> Json:
+def _file(tx: Tx, actor: str, board: str, item: Item) -> Filed:
     row = engine.boards.named(tx, board)
     card, flow = engine.cards.insert(tx, actor, row, *texts(tx, item), external_id=item.external_id)
     return {"id": card.key} if flow else {"id": card.key, "existing": True}

@@ -13,7 +13,7 @@ from norns_mcp.hub.remote.link import AWAY, insist
 from norns_mcp.hub.remote.response import parsed
 from norns_mcp.laptop.hooks import link_to
 from norns_mcp.model.views.boards import BoardWorkspace
-from norns_mcp.values import Json, dumps, one_line
+from norns_mcp.values import dumps, one_line
 
 PATIENCE_SECONDS = 3
 _NO_ACCOUNT = Way(
@@ -37,8 +37,8 @@ def sign_in(
         except Refusal as refusal:
             if refusal.code != "not_allowed" or refusal.details.get("owner_removed"):
                 raise
-    issued = _new_token(home, url, name, ask_password(f"Norns password for {name or 'you'} at {url}"))
-    (attached := Attachment(url, "", issued["owner"])).keep_token(home, issued["token"])
+    owner, token = _new_token(home, url, name, ask_password(f"Norns password for {name or 'you'} at {url}"))
+    (attached := Attachment(url, "", owner)).keep_token(home, token)
     return _signed_in(home, attached)
 
 
@@ -67,14 +67,15 @@ def _signed_in(home: Path, attached: Attachment) -> tuple[Attachment, list[Board
     return attached, boards
 
 
-def _new_token(home: Path, url: str, name: str | None, password: str) -> Json:
+def _new_token(home: Path, url: str, name: str | None, password: str) -> tuple[str, str]:
+    """Returns the owner's name, and the token."""
     device = re.sub(r"[^\w-]+", "-", socket.gethostname().partition(".")[0], flags=re.ASCII).strip("-")[:30]
     with closing(link_to(home, Attachment(url, "", ""))) as link:
         credentials = {"name": name or "", "password": password, "device": device or "laptop"}
         status, body = link.post("/api/login/token", dumps(credentials).encode())
     match status, parsed(body):
-        case 200, {"token": str(), "owner": str()} as issued:
-            return dict(issued)
+        case 200, {"token": str(token), "owner": str(owner)}:
+            return owner, token
         case _, {"message": str(message)}:
             code: Code = "not_allowed" if status < 500 else "unavailable"
             raise Refusal(code, f"{url}: {one_line(message)[:500]}", *[_NO_ACCOUNT] * (status == 401))

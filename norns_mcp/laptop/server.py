@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from norns_mcp.hub.tools.dispatch import Answer
     from norns_mcp.hub.tools.relayed import Relayed
     from norns_mcp.laptop.relay import Relay
+    from norns_mcp.model.views.tools import ListedTool
     from norns_mcp.plugin.caller import Caller
     from norns_mcp.values import Json
 
@@ -47,11 +48,11 @@ class Handlers(app.Handlers):
     def settle_in(self) -> None:
         self._relay.keep_up()
 
-    def tools(self, agent: Agent) -> list[Json]:
+    def tools(self, agent: Agent) -> list[ListedTool]:
         """The default list needs no hub, so a client starts as quickly as on one machine, and also offline."""
         if agent.plugins is None:
             return super().tools(agent)
-        found: list[Json] = self._relay.link.ask("tools", {})
+        found: list[ListedTool] = self._relay.link.ask("tools", {})
         return found
 
     async def board_names(self, context: app.Context) -> list[str]:

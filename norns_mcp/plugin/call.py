@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Unpack, overload
 
 from norns_mcp import engine
 from norns_mcp.errors import Refusal, Way
+from norns_mcp.model.base import plain
 from norns_mcp.model.planning import CardEntry, CardFields, CardFilters, Edit, NewCard
 from norns_mcp.plugin import views
 from norns_mcp.plugin.caller import Caller, Progress
@@ -243,7 +244,7 @@ class Call(Context):
         results = self._host.run_checks(own, self._place, on)
         if self._place and self._place.after_checks:
             self._place.after_checks(results)
-        return results
+        return [plain(each) for each in results]
 
     def link(
         self, kind: str, ref: str, url: str | None = None, title: str = "", *, card: str | None = None

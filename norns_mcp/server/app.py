@@ -21,6 +21,7 @@ from norns_mcp.hub.hub import Hub
 from norns_mcp.hub.tools import dispatch, listing
 from norns_mcp.hub.tools.dispatch import Answer
 from norns_mcp.hub.tools.relayed import Relayed
+from norns_mcp.model.views.tools import ListedTool
 from norns_mcp.plugin.caller import Caller
 from norns_mcp.server import following, inline
 from norns_mcp.server.teaching import INSTRUCTIONS, PROMPTS
@@ -89,7 +90,7 @@ class Handlers:
         """Starts the work that a stdio server does between calls."""
         self._hub.jobs.start()
 
-    def tools(self, agent: Agent) -> list[Json]:
+    def tools(self, agent: Agent) -> list[ListedTool]:
         return listing.tools(self._hub, agent)
 
     async def list_tools(self, context: Context, _: object) -> types.ListToolsResult:

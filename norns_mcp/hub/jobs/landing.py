@@ -13,7 +13,7 @@ from norns_mcp.errors import Reader, Refusal, run_command
 from norns_mcp.hub import encoding, polling, rules
 from norns_mcp.hub.plugins import PluginFault
 from norns_mcp.machine.definition import MANUAL
-from norns_mcp.model.base import present
+from norns_mcp.model.base import plain, present
 from norns_mcp.model.events import LandedCommit
 from norns_mcp.model.ids import CardId
 from norns_mcp.model.jobs import LandingJob
@@ -65,16 +65,16 @@ def work(hub: JobHost, job: JobRow) -> None:
 def _attempt(hub: JobHost, job: JobRow, place: Place) -> Landing | NotYet:
     card = place.card.key
     gates: list[Landing] = []
-    checked: list[Json] = []
+    checked: list[CheckOutcome] = []
 
     def require_losses_seen() -> None:
         if gate := _gate_for_lost_tests(hub, job, place, checked):
             gates.append(gate)
             raise Refusal("conflict", gate.message)
 
-    def after_checks(results: list[Json]) -> None:
+    def after_checks(results: list[CheckOutcome]) -> None:
         checked.extend(results)
-        if all(each["status"] == "passed" for each in checked):
+        if all(each.status == "passed" for each in checked):
             require_losses_seen()
 
     def step(text: str, last: bool = False) -> None:
@@ -175,12 +175,14 @@ def _gate_for_skipped(hub: JobHost, job: JobRow, place: Place) -> Landing | None
     return None
 
 
-def _gate_for_lost_tests(hub: JobHost, job: JobRow, place: Place, checked: list[Json]) -> Landing | None:
+def _gate_for_lost_tests(
+    hub: JobHost, job: JobRow, place: Place, checked: list[CheckOutcome]
+) -> Landing | None:
     """The card may have been moved past its gate. And on top of its target, it may lose tests that it did not there."""
-    if not hub.write(engine.landing.has_unseen_losses, job, [*map(CheckOutcome.from_json, checked)]):
+    if not hub.write(engine.landing.has_unseen_losses, job, checked):
         return None
     why = f"{place.card.key} removes or skips tests that no human has seen. Approve to land it all the same."
-    return Landing("needs_approval", why, checks=checked)
+    return Landing("needs_approval", why, checks=plain(checked))
 
 
 def _record(hub: JobHost, job: JobRow, place: Place, answer: Landing) -> None:

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING
 from norns_mcp import engine
 from norns_mcp.hub.catalogue import Entry, entries_of
 from norns_mcp.hub.tools import loop
-from norns_mcp.values import Json
 
 if TYPE_CHECKING:
     from norns_mcp.engine.actors import Agent
     from norns_mcp.hub.tools.turn import ToolHost
+    from norns_mcp.model.views.tools import ListedTool
 
 _TEXT = {"type": "string"}
 
 
-def tools(hub: ToolHost, agent: Agent) -> list[Json]:
+def tools(hub: ToolHost, agent: Agent) -> list[ListedTool]:
     own = [_loop_tool(entry, agent) for entry in loop.tools_for(agent).values()]
     if agent.lease:
         hub.ready()
@@ -32,7 +32,7 @@ def tools(hub: ToolHost, agent: Agent) -> list[Json]:
     return [*own, *(_named_tool(entry) for entry in entries if entry.offered_to(agent))]
 
 
-def _named_tool(entry: Entry) -> Json:
+def _named_tool(entry: Entry) -> ListedTool:
     """The list is the same on every board, so it cannot say what a board's lobby holds."""
     listed = _listed(entry, lease=not entry.tool.lobby, cursor=True)
     if not entry.tool.lobby:
@@ -41,13 +41,13 @@ def _named_tool(entry: Entry) -> Json:
     return listed
 
 
-def _loop_tool(entry: Entry, agent: Agent) -> Json:
+def _loop_tool(entry: Entry, agent: Agent) -> ListedTool:
     if agent.lease or entry.name == "stage_claim":
         return _listed(entry)
     return _listed(entry, lease=entry.name in loop.NEED_A_LEASE)
 
 
-def _listed(entry: Entry, lease: bool | None = None, cursor: bool = False) -> Json:
+def _listed(entry: Entry, lease: bool | None = None, cursor: bool = False) -> ListedTool:
     """`lease`: whether that argument is required; None to leave it out."""
     schema = dict(entry.tool.input_schema)
     if lease is not None:
@@ -57,5 +57,7 @@ def _listed(entry: Entry, lease: bool | None = None, cursor: bool = False) -> Js
         schema["required"] = ["lease", *schema.get("required", ())]
     if cursor and not entry.tool.inline:
         schema["properties"] = {**schema["properties"], "cursor": schema["properties"].get("cursor", _TEXT)}
-    hints = {"annotations": {"readOnlyHint": True}} if entry.tool.effect == "read" else {}
-    return {"name": entry.name, "description": entry.tool.description, "inputSchema": schema, **hints}
+    listed: ListedTool = {"name": entry.name, "description": entry.tool.description, "inputSchema": schema}
+    if entry.tool.effect == "read":
+        listed["annotations"] = {"readOnlyHint": True}
+    return listed

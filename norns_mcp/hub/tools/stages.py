@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from norns_mcp.engine.queue import Wanted
     from norns_mcp.hub.tools.turn import Turn
     from norns_mcp.model.views.leases import WorkerFacts
+    from norns_mcp.model.views.tools import OfferedTool
 
 
 def claim(turn: Turn, wanted: Wanted) -> View | Later:
@@ -109,7 +110,7 @@ def brief_page(turn: Turn, text: str, head: Json, cursor: str | None) -> Json:
     part = fit(text[start:], max(room, 1000))
     end = start + len(part)
     offered = turn.hub.catalogue.of_stage(turn.agent, turn.at.stage.allowlist)
-    tools: list[Json] = []
+    tools: list[OfferedTool] = []
     if end >= len(text):
         room -= size(part)
         tools = fill(

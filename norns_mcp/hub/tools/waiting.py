@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from norns_mcp.engine.queue import Wanted
     from norns_mcp.hub.threads import Later
     from norns_mcp.hub.tools.turn import Turn
+    from norns_mcp.model.views.writes import WriteState
 
 
 def for_card(turn: Turn, card: str, seconds: float) -> Json:
@@ -52,7 +53,7 @@ def with_lease(turn: Turn, seconds: float) -> Json:
     return {**_lead(news), **state, **news, **told}
 
 
-def _states(turn: Turn, writes: list[EffectRow]) -> list[Json]:
+def _states(turn: Turn, writes: list[EffectRow]) -> list[WriteState]:
     """Only the last write's images are attached, or each wait would repeat them all."""
     states = list(map(engine.effects.as_json, writes))
     return [*states[:-1], images.restore(turn.hub, writes[-1], states[-1])] if writes else []

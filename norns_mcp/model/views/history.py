@@ -14,6 +14,7 @@ from norns_mcp.model.statuses import (
     VisitStatus,
 )
 from norns_mcp.model.views.cards import Card, CardHead
+from norns_mcp.model.views.writes import WriteDetail
 from norns_mcp.model.work import Finding
 
 
@@ -95,7 +96,7 @@ class VisitAsked(TypedDict, total=False):
     findings: list[Finding]
     item: Item | None
     previous: list[Handoff | None]
-    writes: list[Json]
+    writes: list[WriteDetail]
 
 
 class RequestDetail(Request, VisitAsked):
@@ -156,7 +157,7 @@ class Visit(TypedDict):
     handoff: Handoff | None
     runs: list[Run]
     requests: list[Request]
-    writes: list[Json]
+    writes: list[WriteDetail]
     """Each has `status` and `tool`, beside whatever the tool returned."""
 
 

@@ -6,6 +6,7 @@ from norns_mcp.model.base import Json
 from norns_mcp.model.statuses import CardStatus, VisitStatus
 from norns_mcp.model.views.proof import Failure
 from norns_mcp.model.views.remarks import CheckStatusOf
+from norns_mcp.model.views.tools import OfferedTool
 
 
 class SubmitResult(TypedDict):
@@ -68,7 +69,7 @@ class WorkerClaim(WorkerFacts):
     item: NotRequired[int]
     workspace: Json | None
     brief: str
-    tools: list[Json]
+    tools: list[OfferedTool]
     cursor: NotRequired[str]
 
 

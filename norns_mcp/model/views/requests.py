@@ -2,10 +2,10 @@
 
 from typing import Literal, TypedDict
 
-from norns_mcp.model.base import Json
 from norns_mcp.model.statuses import CardStatus, RequestKind, RequestStatus
 from norns_mcp.model.views.boards import Revised
 from norns_mcp.model.views.cards import Landed, Lands, Track
+from norns_mcp.model.views.writes import WriteState
 
 
 class InboxLine(TypedDict):
@@ -47,7 +47,7 @@ class _Consequences(Landed, total=False):
     tracks: list[Track]
     board: Revised
     """After a proposal was approved."""
-    writes: list[Json]
+    writes: list[WriteState]
     """After a remote write was decided."""
     amended: bool
     """After a gate was approved with edits."""
