@@ -19,15 +19,15 @@ from norns_mcp.values import Json, one_line
 @with_session()
 def doctor(session: Session, offline: bool) -> None:
     """Check the installation, and say how to fix it. Fails if any check does; a warning is no failure."""
-    hub = session.hub
-    found = basics(hub)
+    hub, is_attached = session.hub, session.attachment is not None
+    found = basics(hub, is_attached)
     if all(each.status != "failed" for each in found):
-        found += examine(session.me, offline, is_attached=session.attachment is not None)
+        found += examine(session.me, offline, is_attached)
         if session.attachment and not offline:
             found += doctor_agents.shared_hub(session.home, session.attachment)
             found += doctor_agents.kept_work(hub, session.agent, session.attachment)
         found += doctor_agents.clients(session.me, Path(session.agent.checkout or os.getcwd()))
-        found += doctor_agents.profiles(session.me)
+        found += doctor_agents.profiles(session.me, is_attached)
     rows = hub.connectors.redactor.value([asdict(each) for each in found])
     session.emit(rows, "\n".join(_lines(rows)))
     if failed := [each["name"] for each in rows if each["status"] == "failed"]:

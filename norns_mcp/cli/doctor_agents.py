@@ -16,7 +16,7 @@ from norns_mcp.hub.hub import Hub
 from norns_mcp.hub.tools import listing
 from norns_mcp.plugin.contracts import Diagnosis
 from norns_mcp.services import agents, boards, sandboxing
-from norns_mcp.services.doctor import Rows, attempt
+from norns_mcp.services.doctor import Rows, attempt, is_shared
 from norns_mcp.services.person import Person
 from norns_mcp.worker.profiles import Profiles
 from norns_mcp.worker.readiness import describe
@@ -31,7 +31,7 @@ def clients(me: Person, project: Path) -> list[Diagnosis]:
                 f"client {client.name}", again, partial(_client, me, client, Plan(scope, project), again)
             )
     none = Diagnosis("clients", "warning", f"None is attached in {project}.", "Run `norns setup CLIENT`.")
-    return rows or [none]
+    return rows if rows or is_shared(me) else [none]
 
 
 def shared_hub(home: Path, attached: attachment.Attachment) -> list[Diagnosis]:
@@ -121,8 +121,9 @@ def _hooks(client: Client, plan: Plan, home: Path, board: str | None, again: str
     return Diagnosis(name, "ok", f"{shown}: wake, guard and start. {client.hooks.note}".strip())
 
 
-def profiles(me: Person) -> Rows:
-    hub = me.hub
+def profiles(me: Person, is_attached: bool) -> Rows:
+    """In a team, workers may run on any host. So only the profiles that this one has set up are checked."""
+    hub, in_team = me.hub, is_attached or is_shared(me)
     known = Profiles(hub.settings)
     wanted = dict.fromkeys(hub.settings.profiles, False)
     """For each profile, whether a board that uses it has a budget in dollars."""
@@ -131,9 +132,10 @@ def profiles(me: Person) -> Rows:
     except Refusal as refusal:
         default = None
         fix = refusal.advice("terminal") or refusal.message
-        yield Diagnosis("profiles", "warning", "`norns work` has no default agent.", fix)
-    for profile, budgeted in agents.profiles_in_use(me):
-        if name := profile or default:
+        if not in_team:
+            yield Diagnosis("profiles", "warning", "`norns work` has no default agent.", fix)
+    for profile, budgeted in [(None, False)] if is_attached else agents.profiles_in_use(me):
+        if (name := profile or default) and (not in_team or name in (default, *wanted)):
             wanted[name] = wanted.get(name, False) or budgeted
     if any(map(known.confines, wanted)):
         yield _sandbox(me)

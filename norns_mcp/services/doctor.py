@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from norns_mcp import engine
+from norns_mcp.engine.actors import NORNS
 from norns_mcp.errors import Refusal, counted
 from norns_mcp.hub import boards
 from norns_mcp.hub.hub import Hub
@@ -33,23 +34,27 @@ def attempt(name: str, fix: str, look: Callable[[], Iterable[Diagnosis]]) -> lis
         return [Diagnosis(name, "failed", refusal.worded("terminal"), fix)]
 
 
-def basics(hub: Hub) -> list[Diagnosis]:
+def basics(hub: Hub, is_attached: bool = False) -> list[Diagnosis]:
     """Check the settings and the database, which every other check needs."""
-    return [
-        *attempt("settings", "Correct hub.toml, or move it away.", lambda: _settings(hub)),
-        *attempt(
-            "database", "Check --home and NORNS_DATABASE_URL, or restore a backup.", lambda: _database(hub)
-        ),
-    ]
+    settings = attempt("settings", "Correct hub.toml, or move it away.", lambda: _settings(hub))
+    fix = "Check --home and NORNS_DATABASE_URL, or restore a backup."
+    database = attempt("database", fix, lambda: _database(hub))
+    return [*settings, *(each for each in database if each.status == "failed" or not is_attached)]
+
+
+def is_shared(me: Person) -> bool:
+    """Whether this home is a team's hub, whose agents run on other hosts."""
+    return Context(me.hub, NORNS).exposed
 
 
 def examine(me: Person, offline: bool, is_attached: bool = False) -> Rows:
-    """`is_attached` is for a repository on a shared hub, where the people are the hub's and this home needs none."""
+    """`is_attached` is for a repository on a shared hub, whose people and boards are not this home's."""
     me.require("admin")
     hub = me.hub
     hub.ready()
     yield from _home(hub)
-    yield from attempt("key", "Restore the key, or add each connector again.", lambda: _key(hub))
+    if hub.connectors.rows or not is_attached:
+        yield from attempt("key", "Restore the key, or add each connector again.", lambda: _key(hub))
     yield from () if is_attached else _humans(hub)
     yield from _plugins(hub)
     yield from (lost := LostPlugins(hub)).rows()
@@ -58,7 +63,7 @@ def examine(me: Person, offline: bool, is_attached: bool = False) -> Rows:
     yield from hub.periodics.diagnose()
     tests = {name: hub.threads.submit(partial(_connector, me, name, offline)) for name in hub.connectors.rows}
     yield from (lost.blamed(f"connector {name}") or test.result() for name, test in tests.items())
-    for row in hub.read(engine.boards.visible):
+    for row in () if is_attached else hub.read(engine.boards.visible):
         yield from [blamed] if (blamed := lost.blamed(f"board {row.name}")) else _board(hub, row)
     for plugin in hub.plugins.implementing("norns_doctor"):
         look = partial(_plugin_rows, hub, plugin.name)

@@ -1,6 +1,7 @@
 import dataclasses
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -188,3 +189,16 @@ def test_a_plugin_that_a_reinstall_dropped_is_to_be_installed_again_and_its_keys
     assert "install made-paint`" in rows["plugin paint"]["fix"]
     for name in ("board b", "connector paint"):
         assert rows[name]["status"] == "failed" and "install the plugin again" in rows[name]["fix"]
+
+
+def test_a_teams_hub_needs_no_client_and_no_agent_of_its_own(norns, tmp_path):
+    assert cli(norns, "setup", "cursor", "--remove").status == 0
+    norns.board(board({"name": "code", "profile": "on-the-workers"}))
+    (norns.home / "hub.toml").write_text("")
+    git_only = tmp_path / "bin"
+    git_only.mkdir()
+    (git_only / "git").symlink_to(shutil.which("git"))
+    env = {"PATH": str(git_only)}
+    assert problems(norns, env=env).keys() >= {"clients", "profiles", "profile on-the-workers"}
+    (norns.home / "hub.toml").write_text('public_url = "https://norns.example.com"')
+    assert problems(norns, env=env).keys() == {"check runner"}

@@ -97,6 +97,7 @@ def test_a_chat_on_a_laptop_takes_a_card_to_the_remotes_main(team):
     assert (ann.clone / "app.py").read_text() == "Ann's own edit" and not (ann.home / "hub.db").exists()
     rows = {each["name"]: each["status"] for each in json.loads(ann.norns("doctor", "--json").out)}
     assert rows["shared hub"] == rows["client claude"] == "ok"
+    assert rows.keys().isdisjoint({"database", "key", "users", "board default", "profiles"})
     assert attachment.find(ann.clone).clones(ann.home) == [str(ann.clone)]
     assert ann.norns("setup", "claude", "--remove").status == 0 and attachment.find(ann.clone) is None
 
