@@ -1,9 +1,12 @@
 """Restoring a backup does not give back access that was taken away since, and says which cards it sets back."""
 
+from pathlib import Path
+
 import pytest
 
 from norns_mcp import engine
 from norns_mcp.services import home, tokens, users
+from norns_mcp.testing.kit import Kit
 from tests.support import repos
 from tests.support.agents import token
 from tests.support.boards import board
@@ -91,6 +94,22 @@ def test_no_id_is_given_out_twice(norns, tmp_path):
     traced = norns.hub.read(lambda tx: list(engine.trace.matrix(tx, norns.me.viewer, "b")))
     assert [each["card"] for each in traced] == ["B-1", "B-3", "B-4"]
     assert cli(norns, "audit", "verify").status == 0
+
+
+def test_a_new_home_leaves_alone_the_worktree_of_a_card_whose_id_it_gives_out_again(norns, tmp_path):
+    project = repos.make(tmp_path / "shop")
+    norns.board(board("code", workspace=str(project), land="merge"))
+    backup = home.back_up(norns.me, tmp_path / "backup")
+    repos.write(old := Path(norns.claim(norns.card(board="b")).workspace["path"]), {"old.txt": "Old."})
+    with Kit(tmp_path / "new") as new:
+        assert new.human and cli(new, "import", backup, password=True).status == 0
+        lease = new.claim(new.card(board="b"))
+        assert (lease.card, lease.workspace["branch"]) == ("B-1", "norns/B-1.2")
+        repos.write(lease.workspace["path"], {"new.txt": "New."})
+        assert cli(new, "approve", lease.submit()["request"], password=True).status == 0
+        assert cli(new, "prune", password=True).status == 0
+    assert repos.git(project, "show", "--name-only", "--format=", "main") == "new.txt"
+    assert (old / "old.txt").exists()
 
 
 def test_it_takes_the_password_of_the_time_and_names_a_password_that_is_back(norns, tmp_path):

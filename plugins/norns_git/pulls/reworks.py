@@ -30,8 +30,9 @@ def _look(call: Call, card: str) -> None:
         if forge and record.number and not record.merged and forge.get(record.number).state == "merged":
             call.remark(
                 card,
-                f"{record.url} was merged after {card} had gone back. Further work gets a new pull request. If none "
-                f"is needed, a human can move the card to done: `norns card move {card} done`.",
+                f"{record.url} was merged after {card} had gone back. Further work gets a new pull request. If its "
+                "agent finds nothing left to do, the card passes its gates and ends without one. To end it at once, "
+                f"a human can run `norns card move {card} done`.",
             )
 
 

@@ -271,6 +271,19 @@ def test_a_merge_during_a_rework_is_noticed_and_the_card_does_not_conflict_with_
     assert audit.verify(norns.me, None, None, None).report.problems == []
 
 
+def test_a_card_ends_without_a_second_pull_request_if_the_merged_one_leaves_nothing_to_do(norns, team):
+    card, pull = team.propose({"b.txt": "b"})
+    team.ci(card, test="failure")
+    team.later()
+    team.github.press_merge(pull)
+    lease = norns.claim(card)
+    assert "If nothing is left to do, submit and say so." in lease.brief
+    norns.approve(lease.submit("Nothing is left.")["request"])
+    norns.drain()
+    assert team.is_done(card) and norns.call("card_get", card=card)["landed"]
+    assert "/pull/2" not in cli(norns, "card", "show", card).out
+
+
 def test_a_merge_with_somebodys_unapproved_push_is_put_before_a_human(norns, team):
     card, pull = team.propose({"b.txt": "b"})
     team.github.commit(f"norns/{card}", {"unapproved.txt": "x"})
