@@ -95,8 +95,9 @@ def take(
     return job
 
 
-def is_held(tx: Tx, job: JobRow) -> bool:
-    tx.hold(tables.jobs, job.id)
+def is_held(tx: Tx, job: JobRow, lock: bool = True) -> bool:
+    if lock:
+        tx.hold(tables.jobs, job.id)
     return tx.get(tables.jobs, id=job.id, holder=job.holder) is not None
 
 

@@ -90,11 +90,15 @@ def message_for(tx: Tx, card: CardRow) -> str:
     return next(filter(None, (each.message for each in reversed(asked))), "")
 
 
-def _track(tx: Tx, job: JobRow) -> tuple[Flow, VisitRow]:
-    """The flow and the visit of a landing job. Refuses if the card has moved or another process has taken the job."""
-    flow = Flow.of(tx, present(job.card_id), NORNS)
+def _track(tx: Tx, job: JobRow, lock: bool = True) -> tuple[Flow, VisitRow]:
+    """The flow and the visit of a landing job. Refuses if the card has moved or another process has taken the job.
+
+    A question needs no `lock`, because whatever acts on its answer comes here again. On PostgreSQL a lock is a write.
+    """
+    card = present(job.card_id)
+    flow = Flow.of(tx, card, NORNS) if lock else Flow.unlocked(tx, tx.row(tables.cards, card))
     visit = flow.visit(job.payload_as(LandingJob).visit)
-    if visit.status != "landing" or not jobs.is_held(tx, job):
+    if visit.status != "landing" or not jobs.is_held(tx, job, lock):
         raise Refusal("lease_lost", f"{flow.card.key} is no longer landing here.")
     return flow, visit
 
@@ -127,13 +131,13 @@ def ask_approval(tx: Tx, job: JobRow, reason: str, seen: Observation) -> None:
 
 def has_unseen_losses(tx: Tx, job: JobRow, checks: list[CheckOutcome]) -> bool:
     """Whether the card would land with removed or newly skipped tests that no human has seen."""
-    flow, visit = _track(tx, job)
+    flow, visit = _track(tx, job, lock=False)
     return bool(proofs.unseen_losses(flow, visit, checks, None))
 
 
 def skipped_gate(tx: Tx, job: JobRow) -> str | None:
     """A stage with a human gate that the card has skipped."""
-    flow, _ = _track(tx, job)
+    flow, _ = _track(tx, job, lock=False)
     board = flow.definition
     skipped = (each.stage for each in flow.visits if each.outcome == "skipped" and not each.superseded)
     return next((each for each in skipped if each not in board.position or board[each].human_gate), None)
@@ -141,7 +145,7 @@ def skipped_gate(tx: Tx, job: JobRow) -> str | None:
 
 def is_approved(tx: Tx, job: JobRow, change: Observed) -> bool:
     """Whether a human has approved this change at a gate, and the card has not gone back past that gate since."""
-    flow, _ = _track(tx, job)
+    flow, _ = _track(tx, job, lock=False)
     passed = (
         each for each in flow.visits if each.gated and each.outcome == "accepted" and not each.superseded
     )
@@ -154,7 +158,7 @@ def _identity(change: Observed) -> str | None:
 
 def last_submitted(tx: Tx, job: JobRow) -> list[VisitRow]:
     """The last visit that gave a commit in each of the card's repositories, newest first."""
-    flow, _ = _track(tx, job)
+    flow, _ = _track(tx, job, lock=False)
     found: dict[str | None, VisitRow] = {}
     for visit in _worked(flow):
         if (seen := flow.handoff(visit).observed).commit:

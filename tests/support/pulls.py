@@ -1,11 +1,16 @@
 """A checkout whose `origin` is on the GitHub stand-in, and a board that lands its cards as pull requests."""
 
 from contextlib import contextmanager
+from dataclasses import replace
 
+from norns_git.pulls import FOLLOWED
+from norns_git.pulls.record import Record
+from norns_mcp.api import Context
 from tests.standins import specs
 from tests.standins.github_hosting import HostedGitHub
 from tests.support import repos
 from tests.support.boards import board
+from tests.support.plugins import plugin
 
 FILES = {"a.txt": "one\ntwo\nthree\n"}
 
@@ -48,6 +53,28 @@ class Team:
     def propose(self, files, title="A card", **fields):
         card = self.norns.card(title, board="b", **fields)
         return card, self.work(card, files)
+
+    def copy(self, card, count):
+        """More cards whose landings have got as far as this one's, without the seconds that git takes for each."""
+        norns, github, repo = self.norns, self.github, str(self.repo)
+        facts = norns.history(card)["visits"][0]["handoff"]["observed"]
+        norns.install("copies", plugin(submit=lambda: facts))
+        norns.board(board({"name": "code", "gate": "auto"}, name="copies", prefix="C", land="pull-request"))
+        memory = Context(norns.hub, "git")
+        record = Record.load(memory, card, repo)
+        for number in range(count):
+            # A commit of its own, so that no answer about one pull request serves another.
+            head = github.git("commit-tree", "-m", number, "-p", "main", "main^{tree}")
+            norns.claim(key := norns.card(board="copies")).submit()
+            (github.bare / "refs/heads/norns" / key).write_text(head)
+            github.add_run(head, {"test": "success"})
+            memory.remember(key, [{**memory.recall(card)[0], "name": key}])
+            memory.remember(f"{FOLLOWED}{key}", True)
+            own = {
+                "number": github.add_pull(f"norns/{key}")["number"],
+                "visit": memory.handoffs(key)[0].visit,
+            }
+            replace(record, **own, commit=head, heads=[head]).save(memory, key, repo)
 
     def pull(self, card):
         found = [each for each in self.github.pulls() if each["pull"]["head"] == f"norns/{card}"]

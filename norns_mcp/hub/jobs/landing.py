@@ -151,7 +151,7 @@ def _ask(
 def _changes(hub: JobHost, job: JobRow, place: Place) -> list[Json]:
     """The facts of the card's whole change in each repository, the newest first and empty changes last."""
     found: list[Json] = []
-    for visit in hub.write(engine.landing.last_submitted, job):
+    for visit in hub.read(engine.landing.last_submitted, job):
         handoff = present(hub.read(views.handoff, visit))
         merged = rules.ask(hub, "norns_change", dict, Agent(NORNS), place, handoff=handoff)
         found.append(merged[0] if merged else handoff.observed)
@@ -166,11 +166,11 @@ def _gate_for_new_text(hub: JobHost, place: Place) -> Landing | None:
 
 def _gate_for_skipped(hub: JobHost, job: JobRow, place: Place) -> Landing | None:
     """A card that has skipped a human gate lands only what a human has approved at another."""
-    if not (skipped := hub.write(engine.landing.skipped_gate, job)):
+    if not (skipped := hub.read(engine.landing.skipped_gate, job)):
         return None
     why = f"{place.card.key} skipped the gate of '{skipped}', and no human has approved its change."
     for change in _changes(hub, job, place):
-        if change.get("files") and not hub.write(engine.landing.is_approved, job, Observed.from_json(change)):
+        if change.get("files") and not hub.read(engine.landing.is_approved, job, Observed.from_json(change)):
             return Landing("needs_approval", f"{why} Approve to land it.", change)
     return None
 
@@ -179,7 +179,7 @@ def _gate_for_lost_tests(
     hub: JobHost, job: JobRow, place: Place, checked: list[CheckOutcome]
 ) -> Landing | None:
     """The card may have been moved past its gate. And on top of its target, it may lose tests that it did not there."""
-    if not hub.write(engine.landing.has_unseen_losses, job, checked):
+    if not hub.read(engine.landing.has_unseen_losses, job, checked):
         return None
     why = f"{place.card.key} removes or skips tests that no human has seen. Approve to land it all the same."
     return Landing("needs_approval", why, checks=plain(checked))

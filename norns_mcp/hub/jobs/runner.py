@@ -152,7 +152,9 @@ class Runner:
                 )
             self._database.store.write(engine.jobs.postpone, job, pause)
         else:
-            self._database.store.write(engine.jobs.finish, job)
+            # A job that repeats has already given up its row, and needs no further write.
+            if self._database.store.read(engine.jobs.is_held, job, lock=False):
+                self._database.store.write(engine.jobs.finish, job)
 
     def close(self) -> None:
         """Waits briefly for running jobs to finish or to postpone themselves."""

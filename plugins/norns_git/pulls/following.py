@@ -17,7 +17,7 @@ LATEST = 600
 LIVELY = 1800
 """For this long after something has happened, each look reads CI and the reviews too."""
 REREAD = 7200
-"""After that a look is one request, unless they were last read this long ago."""
+"""After that a look is one request, but they are read again each time that this has passed."""
 CI_STARTS = 120
 """No merge comes sooner after a push, since a check that has not started yet is invisible."""
 CI_STARTS_LATE = 900
@@ -174,11 +174,14 @@ class _Look:
         self.proposal.restore_mark()
         # Each push to the target makes that unknown for a moment, which is no news.
         is_same = pull.mergeable in (record.mergeable, "unknown")
-        is_quiet = self.now - record.active_at > LIVELY and self.now - record.looked_at < REREAD
+        is_stale = self.now - max(record.looked_at, record.active_at) >= REREAD
+        is_quiet = self.now - record.active_at > LIVELY and not is_stale
         if record.waits_for and is_same and is_quiet:
             return _Wait(record.waits_for)
         found = self._judge(pull)
-        record.looked_at, record.mergeable = self.now, pull.mergeable
+        record.mergeable = pull.mergeable
+        if is_stale:
+            record.looked_at = self.now
         record.waits_for = found.what if isinstance(found, _Wait) and found.settled else ""
         return found
 

@@ -43,9 +43,9 @@ class Record:
     active_at: float = 0
     mergeable: str = ""
     looked_at: float = 0
-    """When CI and the reviews were last read."""
+    """When CI and the reviews were last read because `REREAD` had passed. Noting each look would cost a write."""
     waits_for: str = ""
-    """What that look found, if a later one is likely to find the same."""
+    """What the last reading of them found, if a later one is likely to find the same."""
     trouble: str = ""
     """Why the remote or the forge has been out of reach since `trouble_at`."""
     trouble_at: float = 0

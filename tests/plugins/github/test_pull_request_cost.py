@@ -1,12 +1,9 @@
 """What following pull requests costs of GitHub's 5,000 requests an hour."""
 
-from dataclasses import replace
+from unittest.mock import patch
 
-from norns_git.pulls.record import Record
-from norns_mcp.api import Context
+from norns_mcp import engine
 from tests.support import pulls
-from tests.support.boards import board
-from tests.support.plugins import plugin
 
 COUNT = 50
 TENTH = 500
@@ -20,35 +17,22 @@ def an_hour(team, step):
     return len(team.github.requests) - sent, team.github.counted - counted
 
 
-def copy(team, card, count):
-    """Further cards whose landings have got as far as this one's, without the seconds that git takes for each."""
-    norns, github, repo = team.norns, team.github, str(team.repo)
-    facts = norns.history(card)["visits"][0]["handoff"]["observed"]
-    norns.install("copies", plugin(submit=lambda: facts))
-    norns.board(board({"name": "code", "gate": "auto"}, name="copies", prefix="C", land="pull-request"))
-    memory = Context(norns.hub, "git")
-    record = Record.load(memory, card, repo)
-    for number in range(count):
-        # A commit of its own, so that no answer about one pull request serves another.
-        head = github.git("commit-tree", "-m", number, "-p", "main", "main^{tree}")
-        norns.claim(key := norns.card(board="copies")).submit()
-        (github.bare / "refs/heads/norns" / key).write_text(head)
-        github.add_run(head, {"test": "success"})
-        memory.remember(key, [{**memory.recall(card)[0], "name": key}])
-        own = {"number": github.add_pull(f"norns/{key}")["number"], "visit": memory.handoffs(key)[0].visit}
-        replace(record, **own, commit=head, heads=[head]).save(memory, key, repo)
-
-
 def test_fifty_open_pull_requests_take_under_a_tenth_of_the_hourly_limit(norns, tmp_path):
     with pulls.hosted(norns, tmp_path) as team:
         team.board()
         card, _ = team.propose({"b.txt": "b"})
         team.ci(card, test="success")
+        team.later(30)
+        # A look that finds nothing new writes only to lease its job, and to make that due again.
+        with patch.object(norns.hub.store, "write", wraps=norns.hub.store.write) as write:
+            norns.advance(30)
+            norns.hub.jobs.drain(only=["landing"])
+        assert [each.args[0] for each in write.call_args_list] == [engine.jobs.take, engine.polling.wait]
         # A new one is read often, and GitHub counts only the first answers.
         sent, counted = an_hour(team, 30)
         assert sent > 50 and counted * COUNT < TENTH
 
-        copy(team, card, COUNT - 1)
+        team.copy(card, COUNT - 1)
         team.later()
         assert team.github.counted < TENTH
         team.later(3000)
