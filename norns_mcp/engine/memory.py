@@ -34,7 +34,7 @@ def remember(tx: Tx, plugin: str, key: str, value: Any, replace: bool = True) ->
 
 
 def keys(tx: Tx, plugin: str, prefix: str) -> list[str]:
-    return sorted(key for key in tx.all(queries.memory_keys, plugin=plugin) if key.startswith(prefix))
+    return sorted(tx.all(queries.memory_keys, plugin=plugin, prefix=prefix))
 
 
 def archive(tx: Tx, content: bytes) -> str:
@@ -83,6 +83,8 @@ def old_evidence(tx: Tx, before: float) -> dict[str, int]:
 
     Lists of all tests count as evidence, and so do results that no log names, such as those of a landing's own run.
     """
+    if tx.one(queries.any_blob) is None:
+        return {}
     old: set[str] = set()
     needed: set[str] = set()
     for row in tx.all(queries.evidence):
@@ -97,10 +99,13 @@ def old_evidence(tx: Tx, before: float) -> dict[str, int]:
         is_old = _ended_by(before, visit.ended_at)
         (old if is_old else needed).update(each.tests.outcomes for each in visit.checks if each.tests)
     spare: set[str] = set()
-    named = {name for texts in tx.all(queries.logged_checks) for name in DIGEST.findall(texts)}
+    named: set[str] = set()
     for card, own in _holders(tx):
         # A card that has yet to land may use the results of its last attempt again.
         (needed if not _ended_by(before, card.ended_at) else named if card.landed == 0 else spare).update(own)
+    if spare - named:
+        # Only now, because it reads the whole log.
+        named.update(name for texts in tx.all(queries.logged_checks) for name in DIGEST.findall(texts))
     old |= spare - named
     return {
         name: size for name in old - needed if (size := tx.one(queries.blob_size, digest=name)) is not None

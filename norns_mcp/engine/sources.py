@@ -26,7 +26,7 @@ from norns_mcp.model.rows import BoardRow, CardRow, SourceRow
 from norns_mcp.model.statuses import choice_in
 from norns_mcp.model.subjects import ChangedSource
 from norns_mcp.model.views.requests import Settled
-from norns_mcp.store import tables
+from norns_mcp.store import queries, tables
 from norns_mcp.store.database import Tx
 from norns_mcp.values import digest, numbered
 
@@ -50,22 +50,25 @@ class Seen(NamedTuple):
         return card_fields.content(self.title, self.body, self.criteria)
 
 
-def _find(tx: Tx, board: BoardRow, id: str) -> SourceRow | None:
-    return tx.get(tables.sources, board_id=board.id, item=digest(id))
-
-
-def known(tx: Tx, board: BoardRow, ids: Iterable[str]) -> set[str]:
+def known(tx: Tx, board: BoardRow, ids: Iterable[str]) -> dict[str, SourceRow]:
     """Those of some items that a watch has followed. They get no second card, even if theirs was erased."""
-    return {id for id in ids if _find(tx, board, id)}
+    wanted = {digest(id): id for id in ids}
+    found = tx.all(queries.sources_of, board=board.id, items=list(wanted)) if wanted else []
+    return {wanted[each.item]: each for each in found}
 
 
-def is_news(tx: Tx, board: BoardRow, watch: Watch, seen: Seen, matches: bool) -> bool:
-    """Whether `notice` may have something to do. It only reads."""
-    if (source := _find(tx, board, seen.id)) is None:
-        return matches and lookup.with_external_id(tx, board.id, seen.id) is not None
-    if (source.watch, source.connector) != (watch.name, watch.connector):
-        return matches
-    return (source.content, source.finished) != (seen.content, seen.finished)
+def news(tx: Tx, board: BoardRow, watch: Watch, items: list[Seen], matches: bool) -> list[Seen]:
+    """The items for which `notice` may have something to do. It only reads."""
+    followed = known(tx, board, (each.id for each in items))
+
+    def is_news(seen: Seen) -> bool:
+        if (source := followed.get(seen.id)) is None:
+            return matches and lookup.with_external_id(tx, board.id, seen.id) is not None
+        if (source.watch, source.connector) != (watch.name, watch.connector):
+            return matches
+        return (source.content, source.finished) != (seen.content, seen.finished)
+
+    return list(filter(is_news, items))
 
 
 def notice(tx: Tx, board: BoardRow, watch: Watch, seen: Seen, matches: bool, requirement: bool) -> None:
@@ -84,7 +87,7 @@ def notice(tx: Tx, board: BoardRow, watch: Watch, seen: Seen, matches: bool, req
 
 def _follow(flow: Flow, watch: Watch, seen: Seen) -> SourceRow:
     tx, card = flow.tx, flow.card
-    if source := _find(tx, flow.board, seen.id):
+    if source := known(tx, flow.board, [seen.id]).get(seen.id):
         if source.card_id != card.id:
             # The first card was erased, and somebody has filed the item again.
             tx.delete(tables.sources, id=source.id)
@@ -136,12 +139,15 @@ def _compare(flow: Flow, source: SourceRow, seen: Seen, requirement: bool) -> No
 
 def next_to_probe(tx: Tx, board: BoardRow, watch: Watch, after: int) -> CardRow | None:
     """The started cards whose items are thought to be open take turns, in the order of their ids."""
-    started = tx.find(tables.cards, board_id=board.id, status="open", backlog=0)
-    for card in sorted(started, key=lambda each: (each.id <= after, each.id)):
-        if card.external_id and tx.get(
-            tables.sources, card_id=card.id, watch=watch.name, connector=watch.connector, finished=0
+    for start in (after, 0) if after else (0,):
+        if card := tx.one(
+            queries.next_started_source,
+            board=board.id,
+            watch=watch.name,
+            connector=watch.connector,
+            after=start,
         ):
-            return card
+            return tx.row(tables.cards, card)
     return None
 
 

@@ -26,10 +26,22 @@ from norns_mcp.model.rows import (
     JobRow,
     RequestRow,
     RunRow,
+    SourceRow,
     VisitRow,
 )
 from norns_mcp.model.statuses import JobKind, TrackStatus
-from norns_mcp.store.query import BUSY, CLAIMABLE, LIVE, OPEN, Dialect, columns, listed, locking, query
+from norns_mcp.store.query import (
+    BUSY,
+    CLAIMABLE,
+    LIVE,
+    OPEN,
+    REPLAN,
+    Dialect,
+    columns,
+    listed,
+    locking,
+    query,
+)
 
 
 @cache
@@ -149,8 +161,37 @@ def connector_stamps(db: Dialect) -> str:
 
 
 @query(str)
-def memory_keys(db: Dialect, *, plugin: str) -> str:
-    return "SELECT key FROM memory WHERE plugin = :plugin"
+def memory_keys(db: Dialect, *, plugin: str, prefix: str) -> str:
+    """The keys with a prefix. PostgreSQL reads only those if the database's collation is C."""
+    if db == "postgresql":
+        return f"SELECT key FROM memory WHERE plugin = :plugin AND starts_with(key, :prefix) {REPLAN}"
+    # No UTF-8 text has the byte FF.
+    return "SELECT key FROM memory WHERE plugin = :plugin AND key >= :prefix AND key < :prefix || x'ff'"
+
+
+@query(SourceRow)
+def sources_of(db: Dialect, *, board: BoardId, items: list[str]) -> str:
+    # Given IN, PostgreSQL reads all of the board's rows and joins them with the list.
+    among = "IN {}" if db == "sqlite" else "= ANY(ARRAY{})"
+    return f"""
+        SELECT {columns(SourceRow, "sources")} FROM sources
+        WHERE board_id = :board AND item {among.format(listed(db, "items", "TEXT"))}"""
+
+
+@query(CardId)
+def next_started_source(db: Dialect, *, board: BoardId, watch: str, connector: str, after: int) -> str:
+    """The first started card after an id whose item is open. Written so, it reads only cards that have a source."""
+    return f"""
+        SELECT card_id FROM sources
+        WHERE card_id > :after AND finished = 0 AND watch = :watch AND connector = :connector AND (
+            SELECT cards.board_id = :board AND {OPEN} AND backlog = 0 AND external_id IS NOT NULL
+            FROM cards WHERE cards.id = sources.card_id)
+        ORDER BY card_id LIMIT 1 {REPLAN}"""
+
+
+@query(str)
+def any_blob(db: Dialect) -> str:
+    return "SELECT digest FROM blobs LIMIT 1"
 
 
 @query(Evidence)

@@ -2,6 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
+from unittest.mock import patch
 
 import pytest
 
@@ -51,6 +53,33 @@ def test_with_nothing_changed_a_watch_of_many_items_takes_one_request_for_each_p
     desk.requests = 0
     period(norns, 5)
     assert desk.requests == 5
+
+
+def test_quiet_polls_take_no_more_work_on_a_board_with_many_other_cards(tmp_path):
+    def steps():
+        """Of SQLite's virtual machine, for so many polls that one of them probes."""
+        taken, store = [], norns.hub.store
+
+        def counted(tx, command, /, *args, **kwargs):
+            tx.cursor.connection.set_progress_handler(lambda: taken.append(1), 1)
+            try:
+                return command(tx, *args, **kwargs)
+            finally:
+                tx.cursor.connection.set_progress_handler(None, 0)
+
+        with patch.object(norns.hub, "read", partial(store.read, counted)):
+            period(norns, 10)
+        return len(taken)
+
+    with Kit(tmp_path) as norns:
+        Desk.connected(norns).add()
+        watch(norns)
+        period(norns)
+        few = steps()
+        norns.hub.write(
+            lambda tx: [engine.cards.create(tx, norns.agent, "More", board="b") for _ in range(300)]
+        )
+        assert 0 < steps() < few * 1.2
 
 
 def test_an_item_that_the_search_index_lacks_at_first_is_filed_later(norns, desk):

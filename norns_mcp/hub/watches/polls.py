@@ -144,7 +144,7 @@ class Poll:
 
     def _new(self, items: list[Item]) -> list[Item]:
         """The unfinished items that no watch of this board has followed."""
-        known = self._hub.read(engine.sources.known, self._board, map(cards.id_of, items))
+        known = self._hub.read(engine.sources.known, self._board, [*map(cards.id_of, items)])
         return [each for each in items if not each.finished and cards.id_of(each) not in known]
 
     def _take(self, matches: Iterable[Item]) -> int:
@@ -177,8 +177,7 @@ class Poll:
 
 def _news(tx: Tx, board: BoardRow, watch: Watch, items: list[Item], matches: bool) -> list[list[Seen]]:
     """The items to look at, for each transaction. On PostgreSQL, one that locked several cards could deadlock."""
-    seen = (_seen(tx, item) for item in items)
-    news = [each for each in seen if engine.sources.is_news(tx, board, watch, each, matches)]
+    news = engine.sources.news(tx, board, watch, [_seen(tx, item) for item in items], matches)
     return [news] if news and tx.store.local else [[each] for each in news]
 
 
