@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 from tests.bench import (
+    background,
     commands,
     comparison,
     durable,
@@ -57,6 +58,7 @@ PARTS = {
     "worker": worker.main,
     "durable": durable.main,
     "outside": outside.main,
+    "background": background.main,
 }
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -1,6 +1,7 @@
 """The server's time for every page of the Control Room, on growing boards."""
 
 import json
+import re
 from contextlib import ExitStack
 from importlib import import_module
 from urllib.parse import quote
@@ -20,6 +21,7 @@ VARIANTS = (
     "/boards/{name}?parent={epic}",
     "/boards/{name}?status=backlog",
     "/cards/{epic}",
+    "/inbox/list?after={all_but_five}",
 )
 
 
@@ -33,6 +35,8 @@ def _samplers(home):
     home.stack.callback(server.kill)
     server.await_start()
     connection, waiting = connect(server.url), home.gate()
+    for _ in range(5):
+        home.gate()
     headers = {"Content-Type": "application/json", "Origin": server.url}
 
     def login():
@@ -42,6 +46,7 @@ def _samplers(home):
         values = {
             "name": "default",
             "request_id": waiting,
+            "all_but_five": re.sub(r"\D", "", waiting),
             "card": home.some(),
             "epic": EPIC,
             "words": quote(home.text.query()),

@@ -7,6 +7,7 @@ import itertools
 import multiprocessing
 import tempfile
 import tracemalloc
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -42,6 +43,15 @@ confirm_writes = false
 CALLS_A_STAGE = 20
 
 
+@contextmanager
+def connected(kit, kind):
+    """A tracker's stand-in, with a connector to it."""
+    with TRACKERS[kind][0]() as standin:
+        unpaced = {"writes_per_minute": "0"} if kind == "github" else {}
+        kit.connector(kind, **standin.settings, **unpaced)
+        yield standin
+
+
 def sampler(kit, wire, standin, tool, arguments):
     hosts = [host for host in (standin, getattr(standin, "storage", None)) if host]
     numbers, staged = itertools.count(), {"tool": tool}
@@ -61,10 +71,8 @@ def samplers(stack, kit):
     """For each tool, a function that calls it once and gives the milliseconds that Norns added."""
     kit.board(BOARD)
     wire, found = stack.enter_context(Wire.to(kit)), {}
-    for kind, (serve, stock, tools) in TRACKERS.items():
-        stock(standin := stack.enter_context(serve()))
-        unpaced = {"writes_per_minute": "0"} if kind == "github" else {}
-        kit.connector(kind, **standin.settings, **unpaced)
+    for kind, (_, stock, tools) in TRACKERS.items():
+        stock(standin := stack.enter_context(connected(kit, kind)))
         named = {f"{kind}_{tool}": arguments for tool, arguments in tools.items()}
         if kind == "jira":
             named["card_import"] = cases.new_jira_issue
