@@ -342,6 +342,7 @@ def test_plugins_get_an_events_text_until_it_is_erased(norns):
         norns.cancel(norns.card(), SECRET)
     erase(norns, "B-1")
     norns.drain()
+    got.sort(key=lambda each: "erased" not in each)  # Events come in no fixed order.
     assert [{name: each[name] for name in each.keys() - {"key", "signature"}} for each in got] == [
         {"comment": "[erased]", "erased": True},
         {"comment": SECRET},
