@@ -11,6 +11,7 @@ from norns_mcp import __version__, engine
 from norns_mcp.engine.actors import hashed
 from norns_mcp.errors import Refusal, Way
 from norns_mcp.hub.remote.link import HubLink
+from norns_mcp.model.views.leases import OUT_OF_SIGHT
 from norns_mcp.services import remote, remote_calls
 from norns_mcp.store import tables
 from norns_mcp.testing.kit import Kit
@@ -133,7 +134,11 @@ def test_a_laptops_methods_tell_nothing_of_other_boards_or_other_tokens_leases(h
     told = {hashed(each): [] for each in (hidden, others)}
     with closing(HubLink(hub.room.url, lambda: hub.token, Way())) as link:
         assert [each["name"] for each in link.ask("boards", {})] == ["shop"]
-        assert not link.ask("in_flight", {"board": "secret"}) and not link.ask("ended", {"cards": [ended]})
+        assert not link.ask("in_flight", {"board": "secret"})
+        unseen = [ended, "SECRET-1", "SECRET-99"]
+        assert link.ask("ended", {"cards": unseen}) == dict.fromkeys(unseen, OUT_OF_SIGHT), (
+            "as if none existed"
+        )
         assert not link.ask("needed", {"told": told}) and not link.ask("news", {"told": told})
         for lease, method in itertools.product((hidden, others), ("stage", "tie")):
             with pytest.raises(Refusal):
