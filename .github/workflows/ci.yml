@@ -14,7 +14,7 @@ jobs:
     timeout-minutes: 45
     strategy:
       matrix:
-        python: ["3.11", "3.13"]
+        python: ["3.11", "3.15"]
     # .ci/run is for Debian, and the tests of the sandbox and of the Caddyfile make namespaces.
     container:
       image: python:${{ matrix.python }}-bookworm
