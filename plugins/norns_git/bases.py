@@ -164,10 +164,10 @@ def on_top_of(work: Work, tip: str) -> Change:
 def follow(work: Work, visit: Visit, tip: str) -> Visit:
     """Return the visit with its change moved onto `tip`, a commit of the target branch."""
     below = on_top_of(work, tip)
-    moved = early.rest(work, Change(visit.base, visit.start), tip).onto(
+    moved = early.rest(work, Change(visit.base, visit.start, visit.conflicts), tip).onto(
         work.repo, below.commit, work.message(f"Follow {work.origin.target}.")
     )
-    conflicts = {*visit.conflicts, *moved.conflicts, *(below.conflicts if work.may_edit else ())}
+    conflicts = {*moved.conflicts, *(below.conflicts if work.may_edit else ())}
     return replace(visit, base=moved.base, start=moved.commit, conflicts=sorted(conflicts))
 
 

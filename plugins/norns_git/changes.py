@@ -36,8 +36,22 @@ class Change:
         if self.commit == self.base:
             return Change(base, base)
         tree, conflicts = repo.transplant(self.base, self.commit, base)
+        if set(conflicts) & set(self.conflicts) and (earlier := self._before_last_move(repo)):
+            # Merging the markers again would nest them, around a version that the target no longer has.
+            redone = earlier.onto(repo, base, message)
+            commit = repo.commit(repo.tree(redone.commit), [redone.commit, self.commit], message)
+            return Change(base, commit, redone.conflicts)
         commit = repo.commit(tree, [self.commit, base], message)
         return Change(base, commit, sorted({*self.conflicts, *conflicts}))
+
+    def _before_last_move(self, repo: Repository) -> Change | None:
+        """Return the change from which `onto` made this one. None if somebody has edited the files since."""
+        commit = repo.find(f"{self.commit}^")
+        if not (commit and (base := repo.git.maybe("merge-base", commit, self.base))):
+            return None
+        tree, added = repo.transplant(base, commit, self.base)
+        older = {*self.conflicts} - {*added} | {*with_markers(repo, commit, added)}
+        return Change(base, commit, sorted(older)) if tree == repo.tree(self.commit) else None
 
     def is_in(self, repo: Repository, tip: str) -> bool:
         """Return whether the branch at `tip` has merged or squashed this change, even if it altered the files later."""

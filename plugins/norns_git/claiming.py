@@ -21,6 +21,7 @@ from norns_git import (
     snapshots,
     starts,
 )
+from norns_git.changes import with_markers
 from norns_git.command import named
 from norns_git.facts import Workspace, observed
 from norns_git.keys import commands, copies
@@ -109,6 +110,7 @@ def _advance(work: Work, before: Visit | None, is_first: bool) -> str:
     last = next(earlier, None)
     visit, goes_on = (before, True) if before and is_same else starts.plan(work, last)
     follows = (work.may_edit and not work.lane) or not (before or work.handoffs)
+    planned, tip = visit, None
     if follows and (tip := work.origin.base if is_first else bases.tip_of(work, work.origin.target)):
         visit = bases.follow(work, visit, tip)
     visit = replace(visit, remote=call.agent.remote, pending=None, person=call.agent.person)
@@ -125,6 +127,9 @@ def _advance(work: Work, before: Visit | None, is_first: bool) -> str:
         commit = held
         if visit.start != since:
             tree, conflicts = repo.transplant(since, held, visit.start)
+            if tip and planned.start == since and (marked := with_markers(repo, visit.start, conflicts)):
+                # These would get markers around markers, so they go onto the tip in one step.
+                tree = repo.taking(marked, bases.follow(work, replace(planned, start=held), tip).start, tree)
             commit = repo.commit(tree, [visit.start, held], work.message("Unfinished work."))
             visit = replace(visit, conflicts=sorted({*visit.conflicts, *conflicts}))
         editors = authors.of_visit(work, before, before.person, held, pushed) if before and not last else []

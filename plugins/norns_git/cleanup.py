@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import count
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from norns_git.changes import Change
 from norns_git.facts import observed
 from norns_git.records import Origin, known_cards, origins, visit_of
 from norns_git.repository import Busy, Repository, locked
-from norns_git.worktree import Worktree, delete
+from norns_git.worktree import Status, Worktree, delete
 from norns_mcp.api import Card, Context, Handoff, Leftover, Refusal
 
 FORGET = "git -c gc.reflogExpireUnreachable=now gc --prune=now"
@@ -139,7 +139,8 @@ class _Ending:
                 for place in (str(worktree.path), f"{worktree.path} trial"):
                     runs.stop(place)
                 held.enter_context(self.repo.lock(f"{worktree.path.name}.setup"))
-                save_ignored(worktree)
+                if worktree.exists and not holds_work(worktree, self._landed):
+                    save_ignored(worktree)
             is_clean = True
             for item in self.items():
                 if item.is_work and not everything:
@@ -179,7 +180,7 @@ class _Ending:
         """Yield what the card has left, in the order in which it can be removed."""
         repo, staying = self.repo, set()
         for worktree in self._worktrees():
-            is_work = worktree.exists and holds_work(worktree)
+            is_work = worktree.exists and holds_work(worktree, self._landed)
             note = ", with changes that were never submitted" if is_work else ""
             yield _Item(f"the worktree {worktree.path}{note}", worktree.remove, is_work)
             staying |= {str(worktree.path)} if is_work else set()
@@ -203,28 +204,21 @@ class _Ending:
         target = origin.target and repo.find(
             remote.tracking(origin.target) if repo.url else f"refs/heads/{origin.target}"
         )
-        handoffs = [
-            each
-            for each in self.context.handoffs(self.card.id)
-            if (name := observed(each).repository) and repo.is_named(name)
-        ]
-        submitted = [observed(each) for each in handoffs]
+        submitted = [observed(each) for each in self._handoffs]
         visit = visit_of(self.context, self.card.id, origin, "")
         starts = {
             origin.base,
             *(each.base for each in submitted),
             *([visit.base] if visit else []),
         }
-        # Once a change is on its target, the attempts that led to it are of no use.
-        arrived = self.card.landed and self._is_on_target(handoffs)
-        safe = [target, *(each.commit for each in submitted if arrived)]
+        safe = [target, *self._landed]
         last = submitted and Change(submitted[-1].base, submitted[-1].commit)
         own = {str(each.path) for each in self._worktrees()}
         for tip, ref, folder in self._branches():
             if folder and folder not in own:
                 continue
             is_work = not any(repo.contains(each, tip) for each in safe if each) and all(
-                repo.git.maybe("diff-tree", "--quiet", each, tip) is None for each in starts
+                repo.git.maybe("diff-tree", "--quiet", each, tip) is None for each in (*starts, *self._landed)
             )
             if self._is_to_land and is_work and not (last and target and last.is_in(repo, target)):
                 continue
@@ -234,11 +228,27 @@ class _Ending:
             stays = is_work or folder in staying or self._is_to_land
             yield _Item(f"the branch {ref.removeprefix('refs/heads/')}{note}", remove, stays)
 
-    def _is_on_target(self, handoffs: list[Handoff]) -> bool:
+    @cached_property
+    def _handoffs(self) -> list[Handoff]:
+        return [
+            each
+            for each in self.context.handoffs(self.card.id)
+            if (name := observed(each).repository) and self.repo.is_named(name)
+        ]
+
+    @cached_property
+    def _landed(self) -> list[str]:
+        """Once a change is on its target: each submitted commit. The attempts that led to it are of no use then."""
+        arrived = self.card.landed and self._is_on_target()
+        return [observed(each).commit for each in self._handoffs] if arrived else []
+
+    def _is_on_target(self) -> bool:
         """Return whether git shows the change on its target. Another plugin's landing mode may have pushed nothing."""
         repo, target, landing = self.repo, self.origin.target, self.origin.landing
         refs = (f"refs/heads/{target}", remote.tracking(target)) if target else ()
-        last = [Change(each.base, each.commit) for each in map(observed, history.last_submitted(handoffs))]
+        last = [
+            Change(each.base, each.commit) for each in map(observed, history.last_submitted(self._handoffs))
+        ]
         return any(
             (landing and repo.contains(tip, landing[1]))
             or all(repo.find(each.commit) and each.is_in(repo, tip) for each in last)
@@ -264,27 +274,32 @@ class _Ending:
 
 def save_ignored(worktree: Worktree) -> None:
     """Move the ignored files that an agent made to `.norns/kept`, or they would be deleted with the worktree."""
-    if worktree.exists and not holds_work(worktree):
-        for name in snapshots.ignored_work(worktree, worktree.status()):
-            # A card that its landing sent back ends more than once.
-            suffixes = (f"-{number}" if number > 1 else "" for number in count(1))
-            targets = (
-                worktree.repo.root / ".norns" / "kept" / (worktree.path.name + each) / name
-                for each in suffixes
-            )
-            target = next(each for each in targets if _is_free(each))
-            target.parent.mkdir(parents=True, exist_ok=True)
-            (worktree.path / name).rename(target)
+    for name in snapshots.ignored_work(worktree, worktree.status()):
+        # A card that its landing sent back ends more than once.
+        suffixes = (f"-{number}" if number > 1 else "" for number in count(1))
+        targets = (
+            worktree.repo.root / ".norns" / "kept" / (worktree.path.name + each) / name for each in suffixes
+        )
+        target = next(each for each in targets if _is_free(each))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        (worktree.path / name).rename(target)
 
 
 def _is_free(path: Path) -> bool:
     return not os.path.lexists(path) and not any(each.is_file() for each in path.parents)
 
 
-def holds_work(worktree: Worktree) -> bool:
+def has_files_of(worktree: Worktree, status: Status, commits: Iterable[str]) -> bool:
+    """Return whether the worktree's files are those of one of the commits."""
+    repo = worktree.repo
+    return worktree.tree(status) in map(repo.tree, filter(repo.has, commits))
+
+
+def holds_work(worktree: Worktree, landed: Iterable[str] = ()) -> bool:
+    """Return whether removing the worktree would lose work. Files that equal a commit in `landed` are none."""
     repo, status = worktree.repo, worktree.status()
     edited = submodules.edited(repo, repo.checkout, worktree.path, worktree.git, status.head)
     loose = status.branch is None and not repo.git("for-each-ref", "--count=1", "--contains", status.head)
     # Git also lists a file that differs only in line endings that a commit would convert.
-    changed = status.changes and worktree.tree(status) != repo.tree(status.head)
+    changed = status.changes and not has_files_of(worktree, status, [status.head, *landed])
     return bool(changed or status.nested or loose or any(edited) or (worktree.git.gitdir / "locked").exists())

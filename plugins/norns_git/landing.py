@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from typing import Literal
 
-from norns_git import advancing, authors, bases, checks, history, notes, rechecking, sharing
+from norns_git import advancing, authors, bases, checks, cleanup, history, notes, rechecking, sharing
 from norns_git.changes import Change
 from norns_git.command import named
 from norns_git.facts import LandedCommit, observed
@@ -103,11 +103,22 @@ def _results(work: Work, tree: str) -> list[Json]:
     return list((work.call.recall(f"{work.card} passed {work.repo.id}") or {}).get(tree, ()))
 
 
+def _has_late_changes(work: Work) -> bool:
+    submitted = [observed(each).commit for each in reversed(work.handoffs)]
+    # The card has landed, even if its worktree is broken.
+    with suppress(Refusal), work.lock():
+        worktree = work.worktree
+        return worktree.exists and not cleanup.has_files_of(worktree, worktree.status(), submitted)
+    return False
+
+
 def landed(work: Work, commit: str) -> Landing:
     target, decided = work.origin.target, last_decided(work)
     said = f"Landed {work.card} on {target} in {work.repo.id} as {commit[:12]}."
     if warning := leave_note(work, Change(work.repo.git("rev-parse", f"{commit}^"), commit)):
         said += f" {warning}"
+    if _has_late_changes(work):
+        said += f" Changes that were made after the last submit have not landed, and stay in {work.worktree.path}."
     made = LandedCommit(commit=commit, target=target, request=decided.request if decided else None)
     return Landing("landed", said, commits=[dict(made)])
 
@@ -241,12 +252,16 @@ class Attempt:
             return f"A human last rejected {card}, at {last.request}."
         if (approved := observed(last).target or began_on) != self.target:
             return f"{card} was approved for {approved or 'no branch'}."
-        if not self._is_same_change(last):
-            return f"The change of {card} is not the one that was approved at {last.request}."
-        return None
+        if self._is_same_change(last, change := history.change_of(self.work, last)):
+            return None
+        said = f"The change of {card} is not the one that was approved at {last.request}."
+        if change != self.submitted:
+            return said
+        files = {*change.files(self.repo), *self.change.files(self.repo)}
+        touched = [path for path in self.repo.changed(change.base, self.tip) if path in files]
+        return f"{said} Since then, {self.target} has changed or moved {named(touched)}." if touched else said
 
-    def _is_same_change(self, approved: Handoff) -> bool:
-        change = history.change_of(self.work, approved)
+    def _is_same_change(self, approved: Handoff, change: Change) -> bool:
         if change != self.submitted and self.repo.transplant(change.base, change.commit, self.tip) != (
             self.tree,
             [],

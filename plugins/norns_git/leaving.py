@@ -48,7 +48,7 @@ def _leave_lane(work: Work) -> list[Leftover]:
         if unshared := fetching.unshared_work(work, work.last_visit):
             files = f" It changes {named(repo.changed(*unshared))}."
         elif not (worktree.exists and cleanup.holds_work(worktree)):
-            if repo.has_checkout:
+            if repo.has_checkout and worktree.exists:
                 cleanup.save_ignored(worktree)
             tip, visit = repo.tip(work.branch), work.last_visit
             if card.status == "open" or card.landed or not (tip and visit and repo.changed(visit.base, tip)):

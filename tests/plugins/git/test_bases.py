@@ -63,6 +63,59 @@ def test_conflicts_with_the_tip_go_to_the_agent(norns, repo, start):
     assert request(norns)["diff"].endswith(" main\n+card\n")
 
 
+def sides(lease, name="src/b.txt"):
+    """The file, with each conflict marker cut to its first character."""
+    return re.sub(r"(?m)^([<=>])\1{6}.*", r"\1", (folder(lease) / name).read_text()).split()
+
+
+@pytest.mark.parametrize(
+    ("later", "expected"),
+    [
+        (["second"], "< second = card >"),
+        (["b"], "card"),
+        (["second", "third"], "< third = card >"),
+        (["second", None, "b"], "card"),
+    ],
+)
+def test_a_conflict_that_nobody_has_resolved_follows_the_tip(norns, repo, start, later, expected):
+    edit(start(land="merge"), {"src/b.txt": "card\n"}).submit()
+    repos.commit(repo, {"src/b.txt": "first\n"})
+    approve(norns)
+    norns.drain()
+    for text in later:
+        repos.commit(repo, {"src/b.txt": f"{text}\n"} if text else {"other.txt": "x"})
+        lease = norns.claim("B-1", resume=True)
+        edit(lease, {"draft.txt": "unfinished"})
+    assert sides(lease) == expected.split()
+    assert lease.workspace.get("conflicts") == (["src/b.txt"] if "<" in expected else None)
+    edit(lease, {"src/b.txt": "both\n"}).submit("Both.")
+    assert observed(norns)["files"] == ["draft.txt", "src/b.txt"]
+    approve(norns)
+    norns.drain()
+    assert (repo / "src/b.txt").read_text() == "both\n"
+
+
+@pytest.mark.parametrize("had_conflict", [False, True])
+def test_unfinished_rework_gets_one_conflict_with_the_tip(norns, repo, start, had_conflict):
+    edit(start(), {"src/b.txt": "card\n"}).submit()
+    norns.reject(request(norns)["id"])
+    repos.commit(repo, {"src/b.txt" if had_conflict else "other.txt": "first\n"})
+    edit(norns.claim("B-1"), {"src/b.txt": "rework\n", "draft.txt": "unfinished"})
+    repos.commit(repo, {"src/b.txt": "second\n"})
+    lease = norns.claim("B-1", resume=True)
+    assert sides(lease) == ["<", "second", "=", "rework", ">"]
+    assert sides(lease, "draft.txt") == ["unfinished"]
+    with refused("conflict", "markers remain in src/b.txt"):
+        lease.submit("Again.")
+
+
+def test_no_merge_driver_resolves_a_conflict(norns, repo, start):
+    repos.commit(repo, {".gitattributes": "b.txt merge=union\n"})
+    edit(start(), {"src/b.txt": "card\n"})
+    repos.commit(repo, {"src/b.txt": "main\n"})
+    assert sides(norns.claim("B-1", resume=True)) == ["<", "main", "=", "card", ">"]
+
+
 def test_the_diff_since_a_rejection_leaves_out_what_others_have_landed(norns, repo, start):
     edit(start(), {"a.txt": "x"}).submit()
     norns.reject(request(norns)["id"])

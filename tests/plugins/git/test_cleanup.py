@@ -39,6 +39,30 @@ def test_a_landed_card_leaves_nothing_behind(norns, repo, origin, start):
     assert len(git(repo, "worktree", "list").splitlines()) == 1
 
 
+@pytest.mark.parametrize("command", ["reset HEAD~", "reset --soft HEAD~", "commit --amend -m Reworded"])
+def test_files_that_have_landed_are_no_leftover_whatever_became_of_their_commit(norns, repo, start, command):
+    lease = edit(start(), {"a.txt": "card\n", "new.txt": "card\n", "notes.log": "ignored"})
+    lease.submit()
+    approve(norns)
+    git(folder(lease), *command.split())
+    repos.commit(repo, {"newer.txt": "x"})
+    assert land(norns, "B-1").count(". ") == 0
+    norns.drain()
+    assert not folder(lease).exists() and git(repo, "branch") == "* main"
+    assert (repo / ".norns/kept/B-1/notes.log").read_text() == "ignored"
+
+
+@pytest.mark.promise(10)
+def test_a_landing_names_the_worktree_that_holds_a_late_change(norns, repo, start):
+    lease = edit(start(), {"a.txt": "card\n"})
+    lease.submit()
+    approve(norns)
+    edit(lease, {"a.txt": "late\n"})
+    assert f"have not landed, and stay in {folder(lease)}." in land(norns, "B-1")
+    norns.drain()
+    assert [(each / "a.txt").read_text() for each in (repo, folder(lease))] == ["card\n", "late\n"]
+
+
 @pytest.mark.promise(10)
 def test_a_cancelled_card_leaves_only_work_that_exists_nowhere_else_until_it_is_pruned(norns, repo, start):
     idle = start()

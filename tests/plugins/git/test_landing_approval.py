@@ -52,6 +52,17 @@ def test_what_was_done_in_the_worktree_after_the_approval_does_not_land(norns, r
     assert git(repo, "show", "norns/B-1:unapproved.txt") == "x"
 
 
+def test_a_rename_on_the_target_opens_a_gate_that_names_it(norns, repo, start):
+    edit(start(land="merge"), {"a.txt": "one\ntwo\nthree\nfour\n"}).submit()
+    repos.commit(repo, {"a.txt": None, "moved.txt": "one\ntwo\nthree\n", "other.txt": "x"})
+    approve(norns)
+    shown = " ".join(cli(norns, "inbox", request(norns)["id"]).out.split())
+    assert "Since then, main has changed or moved a.txt, moved.txt. Approve" in shown
+    approve(norns)
+    norns.drain()
+    assert (repo / "moved.txt").read_text().endswith("four\n")
+
+
 def test_a_rejected_key_is_in_neither_main_nor_the_remote(norns, repo, origin, start):
     edit(start(), {"key.txt": "SECRET", "a.txt": "x"}).submit("I added SECRET.")
     norns.reject(request(norns)["id"])
