@@ -1,5 +1,7 @@
 """Listing and searching cards."""
 
+import re
+
 from norns_mcp.engine import boards, card_fields, lookup, search
 from norns_mcp.engine.actors import Agent
 from norns_mcp.errors import Refusal, near_miss, quoted
@@ -60,7 +62,9 @@ def page(
         if exact and not cursor:
             named += _read(tx, row, at, wanted, tags, [], exact, 1, only=True)
         if words or not query:
-            found = _read(tx, row, at, wanted, tags, words, before, limit + 1 + bool(exact))
+            # Each card has its board's prefix as a word, and PostgreSQL's index would read them all.
+            rest = [word for word in words if word.term != row.prefix.lower()] if exact else words
+            found = _read(tx, row, at, wanted, tags, rest or words, before, limit + 1 + bool(exact))
             rows += [each for each in found if each.id != exact] if exact else found
     rows.sort(key=lambda row: -row.id)
     rows = named + rows
@@ -87,10 +91,11 @@ def _tags(tx: Tx, agent: Agent, label: str | None, parent: str | None) -> list[W
 
 
 def _named(tx: Tx, board: BoardRow, query: str) -> CardId | None:
-    """The card whose id or external id is this text."""
-    is_key = query.upper().startswith(f"{board.prefix}-")
-    card = tx.get(tables.cards, key=query.upper()) if is_key else None
-    card = card or lookup.with_external_id(tx, board.id, query)
+    """The card whose id or external id is this text. An id may also be typed as `shop 12`, `#12` or `12`."""
+    typed = re.fullmatch(rf"(?:{board.prefix}[- ]?|#)?0*([0-9]+)", query.upper())
+    card = tx.get(tables.cards, key=f"{board.prefix}-{typed[1]}") if typed else None
+    if not card or card.key != query.upper():
+        card = lookup.with_external_id(tx, board.id, query) or card
     return card.id if card else None
 
 

@@ -123,6 +123,10 @@ def test_an_exact_id_comes_first_and_once(norns):
     page = norns.call("card_list", query=card, limit=1)
     assert found(norns, card, cursor=page["cursor"]) == others[::-1]
     assert found(norns, card, status="done") == []
+    for query in ("b 1", "B1", "B-001", "#1", "1"):
+        assert found(norns, query)[0] == card, query
+    imported = norns.card(external_id="#1")
+    assert (found(norns, "#1")[0], found(norns, "1")[0]) == (imported, card)
 
 
 @pytest.mark.both_databases

@@ -1,8 +1,9 @@
 """The objects of a JSON file: a list, one object to a line, or a list under a known key."""
 
 import re
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from types import SimpleNamespace
 from typing import IO, Any
@@ -15,6 +16,7 @@ from norns_mcp.services.item_files.records import Fault, Record
 from norns_mcp.values import MAX_DEPTH
 
 SAMPLE = 20
+_PIECE = 25
 
 
 def from_json(file: IO[str], choices: Choices, unused: dict[str, None]) -> tuple[Format, Iterator[Record]]:
@@ -23,7 +25,7 @@ def from_json(file: IO[str], choices: Choices, unused: dict[str, None]) -> tuple
     try:
         where = _list_in(ijson.parse(_from_start(file), multiple_values=True), base.lists)
     except ijson.JSONError as error:
-        raise _invalid("at its start", error) from None
+        raise _invalid(file, error) from None
     sample = list(islice(_records(file, where, base), SAMPLE))
     format = recognise(choices, sample, ["json", where or ""])
 
@@ -47,9 +49,25 @@ def _from_start(file: IO[str]) -> SimpleNamespace:
     return SimpleNamespace(read=lambda size: file.read(size).encode())
 
 
-def _invalid(place: str, error: Exception) -> Fault:
+def _invalid(file: IO[str], error: Exception) -> Fault:
+    """The parser gives no position. So it reads the file again in short pieces, and the last one holds the fault."""
+    line, pieces = 1, deque([""], maxlen=2)
+
+    def read(size: int) -> bytes:
+        nonlocal line
+        if piece := file.readline(min(size, _PIECE)):
+            if pieces[-1].endswith("\n"):
+                line += 1
+                pieces.clear()
+            pieces.append(piece)
+        return piece.encode()
+
+    file.seek(0)
+    with suppress(ijson.JSONError):
+        deque(ijson.basic_parse(SimpleNamespace(read=read), multiple_values=True), maxlen=0)
     cause = re.split(r"\.?(?:\\n|\n)", str(error).removeprefix("b'"))[0]
-    return Fault(place, f"not valid JSON: {cause}. Correct it, or export it again.")
+    near = quoted("".join(pieces).strip())
+    return Fault(f"line {line}", f"not valid JSON near {near}: {cause}. Correct it, or export it again.")
 
 
 def _list_in(events: Iterator[tuple[str, str, Any]], lists: Sequence[str]) -> str | None:
@@ -76,7 +94,6 @@ def _values(file: IO[str], where: str | None) -> Iterator[tuple[str, object]]:
 
 
 def _records(file: IO[str], where: str | None, format: Format) -> Iterator[Record]:
-    number = 0
     try:
         joined = [(join, _index(file, join)) for join in format.joins] if where else []
         for number, (group, value) in enumerate(_values(file, where), 1):
@@ -86,7 +103,7 @@ def _records(file: IO[str], where: str | None, format: Format) -> Iterator[Recor
                 }
             yield from _family(f"item {number}", value, format, 0, group)
     except ijson.JSONError as error:
-        raise _invalid(f"after item {number}" if number else "at its start", error) from None
+        raise _invalid(file, error) from None
 
 
 def _index(file: IO[str], join: Join) -> dict[str, list[object]]:
