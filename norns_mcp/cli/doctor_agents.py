@@ -138,7 +138,7 @@ def profiles(me: Person, is_attached: bool) -> Rows:
         if (name := profile or default) and (not in_team or name in (default, *wanted)):
             wanted[name] = wanted.get(name, False) or budgeted
     if any(map(known.confines, wanted)):
-        yield _sandbox(me)
+        yield _sandbox(me, known)
     for name, budgeted in wanted.items():
         look = partial(_profile, hub, known, name, budgeted)
         yield from attempt(
@@ -146,12 +146,13 @@ def profiles(me: Person, is_attached: bool) -> Rows:
         )
 
 
-def _sandbox(me: Person) -> Diagnosis:
+def _sandbox(me: Person, known: Profiles) -> Diagnosis:
     found = sandboxing.status(me)
+    said = sandboxing.describe(found, known.unconfined)
     if not found["missing"] or found["waived"]:
-        return Diagnosis("sandbox", "ok", sandboxing.describe(found))
+        return Diagnosis("sandbox", "ok", said)
     fix = "On Linux, install bubblewrap and allow it user namespaces. Or run `norns sandbox --waive`."
-    return Diagnosis("sandbox", "warning", sandboxing.describe(found), fix)
+    return Diagnosis("sandbox", "warning", said, fix)
 
 
 def _profile(hub: Hub, known: Profiles, name: str, budgeted: bool) -> Rows:

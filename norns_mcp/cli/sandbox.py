@@ -4,6 +4,7 @@ import click
 
 from norns_mcp.cli.session import Session, with_session
 from norns_mcp.services import sandboxing
+from norns_mcp.worker.profiles import Profiles
 
 
 @click.command("sandbox")
@@ -18,4 +19,5 @@ def sandbox(session: Session, waive: bool | None) -> None:
     if waive is not None:
         sandboxing.set_waived(session.me, waive)
     found = sandboxing.status(session.me)
-    session.emit(found, sandboxing.describe(found))
+    unconfined = Profiles(session.hub.settings).unconfined
+    session.emit({**found, "unconfined": unconfined}, sandboxing.describe(found, unconfined))

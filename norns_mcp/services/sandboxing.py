@@ -21,8 +21,13 @@ def set_waived(me: Person, waived: bool) -> None:
     me.hub.write(engine.sandboxing.set_waived, me.human, waived)
 
 
-def describe(found: Confinement) -> str:
-    if not found["missing"]:
-        return "Unattended agents and their checks run in a sandbox."
+def describe(found: Confinement, unconfined: list[str]) -> str:
+    """`unconfined` are the profiles that do not ask for the sandbox."""
     then = "run with your rights, as a human has agreed" if found["waived"] else "do not start"
-    return f"{found['missing']}, so unattended agents and their checks {then}."
+    said = "Unattended agents and their checks run in a sandbox."
+    if found["missing"]:
+        said = f"{found['missing']}, so unattended agents and their checks {then}."
+    if unconfined:
+        names = ", ".join(unconfined)
+        said += f" But these profiles in hub.toml lack `sandbox = true`, and run with your rights: {names}."
+    return said

@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, Self, TypeVar
@@ -143,6 +144,15 @@ class Profiles:
         if self._forced:
             return ["*"] if self.confines(None) else []
         return [name for name in ("", *self._tables) if self.confines(name)]
+
+    @property
+    def unconfined(self) -> list[str]:
+        """The profiles whose own agent runs with the user's rights. A broken one starts no agent."""
+        found = []
+        for name in self._tables:
+            with suppress(Refusal):
+                found += [] if self._choice(name, None).profile.sandbox else [name]
+        return found
 
     def confines(self, named: str | None) -> bool:
         """Whether a stage that names this profile may get a confined agent. If the profile is broken, assume so."""

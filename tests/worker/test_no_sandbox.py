@@ -34,6 +34,14 @@ def test_an_agent_starts_only_while_a_human_has_agreed(norns, card):
     assert cli(norns, "audit", "verify").status == 0
 
 
+def test_the_profiles_that_do_not_ask_for_a_sandbox_are_named(norns):
+    assert "profiles" not in cli(norns, "sandbox").out
+    (norns.home / "hub.toml").write_text(
+        '[profiles.mine]\nargv = ["agent"]\n[profiles.safe]\nextends = "claude"\n[profiles.broken]\nargz = []\n'
+    )
+    assert cli(norns, "sandbox").out.strip().endswith("run with your rights: mine.")
+
+
 def test_on_a_terminal_the_worker_asks_once(norns, card):
     assert norns.human
     configure(norns.home, CONFINED)
