@@ -339,7 +339,7 @@ def upstream(reader, page):
     browse = "import sys, httpx2; httpx2.get(sys.argv[1], follow_redirects=True, trust_env=False)"
     (browser := reader.folder / "browser.py").write_text(browse)
     reader.env["BROWSER"] = shlex.join([sys.executable, str(browser), "%s"])
-    program = installs.from_pypi("mcp-server-git", "2026.10.19").with_name("mcp-server-git")
+    program = installs.mcp_server_git().with_name("mcp-server-git")
     reader.before('"uvx", "mcp-server-git"', lambda: f'"{program}"')
 
 

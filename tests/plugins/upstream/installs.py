@@ -12,10 +12,15 @@ def from_npm(package, version):
     return installed(name, ["npm", "install", *options, f"{package}@{version}"]) / "node_modules" / package
 
 
-def from_pypi(package, version):
-    """The Python that has the package."""
+def from_pypi(package, version, *pins):
+    """The Python that has the package. `pins` fix the versions of its dependencies."""
     python = "env/Scripts/python.exe" if sys.platform == "win32" else "env/bin/python"
     uv = [sys.executable, "-m", "uv"]
     create = [*uv, "venv", "--python", sys.executable, "env"]
-    fill = [*uv, "pip", "install", "--compile-bytecode", "--python", python, f"{package}=={version}"]
-    return installed(f"{package}-{version}", create, fill) / python
+    fill = [*uv, "pip", "install", "--compile-bytecode", "--python", python, f"{package}=={version}", *pins]
+    return installed("-".join([package, version, *pins]), create, fill) / python
+
+
+def mcp_server_git():
+    # GitPython 3.3 refuses a git older than 2.52.
+    return from_pypi("mcp-server-git", "2026.10.19", "gitpython==3.2.1")

@@ -22,7 +22,7 @@ def test_server_everything_works_through_a_stage(norns, connect):
 
 
 def test_mcp_server_git_works_through_a_stage(norns, connect, tmp_path):
-    python = installs.from_pypi("mcp-server-git", "2026.10.19")
+    python = installs.mcp_server_git()
 
     def git(*arguments):
         command = ["git", "-C", tmp_path, "-c", "user.name=t", "-c", "user.email=t@example.com", *arguments]
