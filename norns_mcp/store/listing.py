@@ -11,7 +11,7 @@ from norns_mcp.store.query import BACKLOG, BUSY, EPIC, LIVE, OPEN, REPLAN, Diale
 from norns_mcp.store.triggers import PREFIXES, UNINDEXED
 
 Status = CardStatus | TrackStatus | Unworked
-_Way = Literal["walk", "index", "tag", "unindexed"]
+_Way = Literal["walk", "index", "unindexed"]
 
 _MOST_INDEXED = 8
 
@@ -44,11 +44,12 @@ class Word(NamedTuple):
         return f" {self.term} ", f" {self.start or f'{self.term} '}"
 
 
-def index_query(db: Dialect, words: Sequence[Word]) -> str:
-    """A query of the search index that finds every card with these words, and perhaps a few more.
+def index_query(db: Dialect, tags: Sequence[Word], words: Sequence[Word]) -> str:
+    """A query of the search index that finds every card with these tags and words, and perhaps more.
 
-    No term holds a quote or a backslash.
+    PostgreSQL has a table for the tags, so its query is empty without a word. No term holds a quote or a backslash.
     """
+    sought = [*tags, *words] if db == "sqlite" else words
     quote, star, either, both = ('"', "*", " OR ", " AND ") if db == "sqlite" else ("'", ":*", " | ", " & ")
 
     def one(word: Word) -> str:
@@ -60,7 +61,7 @@ def index_query(db: Dialect, words: Sequence[Word]) -> str:
             options.append(f"{quote}{word.term}{quote}")
         return f"({either.join(options)})"
 
-    return both.join(map(one, sorted(words, key=lambda word: -len(word.term))[:_MOST_INDEXED]))
+    return both.join(map(one, sorted(sought, key=lambda word: -len(word.term))[:_MOST_INDEXED]))
 
 
 @query(int)
@@ -85,10 +86,10 @@ def page(
     """The cards whose id is below `before`, newest first; with `only`, just the one whose id it is.
 
     Each card is tested for the `needles` of the words. The cards to test come from the search index if there is an
-    `index_query` in `indexed`. If the words are only tags, PostgreSQL does better with one of them, in `tag`.
+    `index_query` in `indexed`. PostgreSQL can also take them from the cards that have the `tag`, newest first.
     """
-    way: _Way = "tag" if tag and db == "postgresql" else "index" if indexed else "walk"
-    return _page(db, bool(stage), status, way, len(needles), only)
+    tagged = bool(tag) and db == "postgresql"
+    return _page(db, bool(stage), status, "index" if indexed else "walk", tagged, len(needles), only)
 
 
 def _on_track(stage: bool, status: Status | None) -> list[str]:
@@ -109,14 +110,18 @@ def _has_needles(db: Dialect, count: int) -> list[str]:
 
 
 @lru_cache(maxsize=500)
-def _page(db: Dialect, stage: bool, status: Status | None, way: _Way, needles: int, only: bool) -> str:
-    select = _select(db, stage, status, way, needles, only)
+def _page(
+    db: Dialect, stage: bool, status: Status | None, way: _Way, tagged: bool, needles: int, only: bool
+) -> str:
+    select = _select(db, stage, status, way, tagged, needles, only)
     if db == "sqlite" and way == "index":
-        select = f"{_select(db, stage, status, 'unindexed', needles, only)} UNION ALL {select}"
-    return f"{select} ORDER BY 1 DESC LIMIT :limit {'' if way == 'walk' else REPLAN}"
+        select = f"{_select(db, stage, status, 'unindexed', tagged, needles, only)} UNION ALL {select}"
+    return f"{select} ORDER BY 1 DESC LIMIT :limit {REPLAN if way == 'index' or tagged else ''}"
 
 
-def _select(db: Dialect, stage: bool, status: Status | None, way: _Way, needles: int, only: bool) -> str:
+def _select(
+    db: Dialect, stage: bool, status: Status | None, way: _Way, tagged: bool, needles: int, only: bool
+) -> str:
     of_card = _OF_CARD.get(status)
     on_track = _on_track(stage, None if of_card else status)
     where = [of_card] if of_card else []
@@ -143,11 +148,11 @@ def _select(db: Dialect, stage: bool, status: Status | None, way: _Way, needles:
             where.append("cards.board_id = :board")
         if way == "index":
             where.append("words(terms) @@ CAST(CAST(:indexed AS TEXT) AS tsquery)")
-        elif way == "tag":
-            source = f"{source}, search"
-            where += ["search.tag = :tag", "search.card_id = cards.id"]
         elif way == "unindexed":
             where.append(f"{order} >= {UNINDEXED}")
+        if tagged:
+            source = f"{source}, search"
+            where += ["search.tag = :tag", "search.card_id = cards.id"]
     where += _has_needles(db, needles)
     return f"""
         SELECT {order} AS id, cards.key, cards.title, cards.status, cards.priority, cards.landed, cards.backlog,

@@ -32,6 +32,10 @@ class Corpus:
         """The first three to five letters of a word."""
         return self.words(1)[: self.random.randint(3, 5)]
 
+    def common(self):
+        """One of the ten commonest words. With a label, they fill most of a page from 1,000 cards on."""
+        return self.random.choice(self.vocabulary[:10])
+
     def query(self):
         """One or two words, common or rare."""
         return self.words(self.random.randint(1, 2))

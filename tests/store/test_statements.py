@@ -47,7 +47,7 @@ def variants(query, dialect):
     for values in itertools.product(*map(samples, hints.values())):
         given = dict(zip(hints, values, strict=True))
         if query is listing.page:
-            given["indexed"] = given["indexed"] and listing.index_query(dialect, search.sought("boats 1"))
+            given["indexed"] = given["indexed"] and listing.index_query(dialect, [], search.sought("boats 1"))
         yield given
 
 
