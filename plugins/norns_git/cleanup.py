@@ -211,7 +211,8 @@ class _Ending:
             *(each.base for each in submitted),
             *([visit.base] if visit else []),
         }
-        safe = [target, *self._landed]
+        # Once a change is on its target, the attempts that led to it are of no use.
+        safe = [target, *(each.commit for each in submitted if self._landed)]
         last = submitted and Change(submitted[-1].base, submitted[-1].commit)
         own = {str(each.path) for each in self._worktrees()}
         for tip, ref, folder in self._branches():
@@ -238,17 +239,16 @@ class _Ending:
 
     @cached_property
     def _landed(self) -> list[str]:
-        """Once a change is on its target: each submitted commit. The attempts that led to it are of no use then."""
-        arrived = self.card.landed and self._is_on_target()
-        return [observed(each).commit for each in self._handoffs] if arrived else []
-
-    def _is_on_target(self) -> bool:
-        """Return whether git shows the change on its target. Another plugin's landing mode may have pushed nothing."""
-        repo, target, landing = self.repo, self.origin.target, self.origin.landing
-        refs = (f"refs/heads/{target}", remote.tracking(target)) if target else ()
+        """The submitted commits that together hold the card's change, once that is on its target."""
         last = [
             Change(each.base, each.commit) for each in map(observed, history.last_submitted(self._handoffs))
         ]
+        return [each.commit for each in last] if self.card.landed and self._is_on_target(last) else []
+
+    def _is_on_target(self, last: list[Change]) -> bool:
+        """Return whether git shows the change on its target. Another plugin's landing mode may have pushed nothing."""
+        repo, target, landing = self.repo, self.origin.target, self.origin.landing
+        refs = (f"refs/heads/{target}", remote.tracking(target)) if target else ()
         return any(
             (landing and repo.contains(tip, landing[1]))
             or all(repo.find(each.commit) and each.is_in(repo, tip) for each in last)

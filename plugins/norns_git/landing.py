@@ -104,11 +104,13 @@ def _results(work: Work, tree: str) -> list[Json]:
 
 
 def _has_late_changes(work: Work) -> bool:
-    submitted = [observed(each).commit for each in reversed(work.handoffs)]
     # The card has landed, even if its worktree is broken.
     with suppress(Refusal), work.lock():
-        worktree = work.worktree
-        return worktree.exists and not cleanup.has_files_of(worktree, worktree.status(), submitted)
+        worktree, noted = work.worktree, work.worktree.notes
+        known = [observed(each).commit for each in history.last_submitted(work.handoffs)]
+        if noted.start and all(each.visit != noted.visit for each in work.handoffs):
+            known.append(noted.start)  # A human has moved the card on from a claim.
+        return worktree.exists and not cleanup.has_files_of(worktree, worktree.status(), known)
     return False
 
 

@@ -53,14 +53,28 @@ def test_files_that_have_landed_are_no_leftover_whatever_became_of_their_commit(
 
 
 @pytest.mark.promise(10)
-def test_a_landing_names_the_worktree_that_holds_a_late_change(norns, repo, start):
-    lease = edit(start(), {"a.txt": "card\n"})
+@pytest.mark.parametrize("rejected", ["other\n", "late\n"])
+def test_a_landing_names_the_worktree_that_holds_a_late_change(norns, repo, start, rejected):
+    edit(start(), {"a.txt": rejected}).submit()
+    norns.reject(request(norns)["id"])
+    lease = edit(norns.claim("B-1"), {"a.txt": "card\n"})
     lease.submit()
     approve(norns)
     edit(lease, {"a.txt": "late\n"})
     assert f"have not landed, and stay in {folder(lease)}." in land(norns, "B-1")
     norns.drain()
     assert [(each / "a.txt").read_text() for each in (repo, folder(lease))] == ["card\n", "late\n"]
+
+
+def test_following_the_tip_is_no_late_change(norns, repo, start):
+    edit(start("code", "polish", land="merge"), {"a.txt": "card\n"}).submit()
+    approve(norns)
+    repos.commit(repo, {"newer.txt": "x"})
+    norns.claim("B-1")
+    said = cli(norns, "card", "move", "B-1", "done", password=True).out + cli(norns, "card", "log", "B-1").out
+    norns.drain()
+    said += cli(norns, "card", "log", "B-1").out
+    assert (repo / "a.txt").read_text() == "card\n" and "Landed B-1" in said and "have not landed" not in said
 
 
 @pytest.mark.promise(10)
